@@ -1,0 +1,68 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Options is what a store is opened with, beside its DSN.
+type Options struct {
+	// Dir is the folder that a relative path in the DSN starts from.
+	Dir string
+	// Now is the clock of a store that has none of its own. It defaults to time.Now.
+	Now func() time.Time
+}
+
+// An Opener opens a store. Its errors never hold the DSN's password.
+type Opener func(ctx context.Context, dsn string, opts Options) (Store, error)
+
+// A DSNError means that a DSN is wrong, as opposed to its store being down.
+type DSNError struct{ Reason string }
+
+func (e *DSNError) Error() string { return e.Reason }
+
+var (
+	openersMu sync.Mutex
+	openers   = map[string]Opener{}
+)
+
+// Register makes [Open] use open for a scheme. It panics if the scheme is taken.
+func Register(scheme string, open Opener) {
+	openersMu.Lock()
+	defer openersMu.Unlock()
+	if openers[scheme] != nil {
+		panic("transport: scheme " + scheme + " is registered twice")
+	}
+	openers[scheme] = open
+}
+
+// Open opens the store that dsn points at. Its package must have been imported.
+func Open(ctx context.Context, dsn string, opts Options) (Store, error) {
+	scheme, _, ok := strings.Cut(dsn, "://")
+	if !ok {
+		return nil, &DSNError{"a DSN starts with a scheme, as in sqlite://wasmbus.db"}
+	}
+	openersMu.Lock()
+	open, known := openers[strings.ToLower(scheme)], slices.Sorted(maps.Keys(openers))
+	openersMu.Unlock()
+	if open == nil {
+		return nil, &DSNError{fmt.Sprintf("unknown scheme %q; this program has %s", scheme, strings.Join(known, ", "))}
+	}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return open(ctx, dsn, opts)
+}
+
+// A Migrator is a store whose schema can be made apart from its use.
+type Migrator interface {
+	// Migrate brings the schema up to date.
+	Migrate(ctx context.Context) error
+	// MigrationSQL returns a script that does the same, without connecting.
+	MigrationSQL() string
+}
