@@ -1,0 +1,73 @@
+package memory
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wasmbus/wasmbus/transport"
+)
+
+// Count implements [transport.Store].
+func (s *Store) Count(_ context.Context, queue string) (transport.Counts, error) {
+	now := s.lock()
+	defer s.mu.Unlock()
+	q := s.queue(queue).advance(now)
+	counts := transport.Counts{Ready: q.ready.Len(), Delayed: q.delayed.Len(), Leased: q.leased.Len()}
+	if m, ok := q.ready.Min(); ok {
+		counts.Oldest = max(now.Sub(m.due), 0)
+	}
+	return counts, nil
+}
+
+// List implements [transport.Lister].
+func (s *Store) List(_ context.Context, query transport.Query) ([]transport.Item, error) {
+	after, err := strconv.ParseUint(query.After, 10, 63)
+	if err != nil && query.After != "" {
+		return nil, fmt.Errorf("memory: cannot list after %q, which is not one of this store's keys", query.After)
+	}
+	now := s.lock()
+	defer s.mu.Unlock()
+	q := s.queue(query.Queue).advance(now)
+
+	var items []transport.Item
+	q.all.AscendGreaterOrEqual(&message{seq: after + 1}, func(m *message) bool {
+		if len(items) >= query.Limit {
+			return false
+		}
+		if m.matches(query) {
+			items = append(items, transport.Item{
+				Key: m.key(), Data: bytes.Clone(m.data), DueIn: max(m.due.Sub(now), 0), Leased: m.in == q.leased,
+			})
+		}
+		return true
+	})
+	return items, nil
+}
+
+func (m *message) matches(q transport.Query) bool {
+	if q.ID != "" && q.ID != m.id {
+		return false
+	}
+	if prefix, ok := strings.CutSuffix(q.Type, "*"); ok {
+		return strings.HasPrefix(m.typ, prefix)
+	}
+	return q.Type == "" || q.Type == m.typ
+}
+
+// Take implements [transport.Lister].
+func (s *Store) Take(_ context.Context, queue string, keys []string, lease time.Duration) ([]transport.Delivery, error) {
+	now := s.lock()
+	defer s.mu.Unlock()
+	q := s.queue(queue).advance(now)
+	var taken []transport.Delivery
+	for _, key := range keys {
+		if m := q.find(key); m != nil && m.in != q.leased {
+			taken = append(taken, q.lease(m, s.next(), now, lease))
+		}
+	}
+	return taken, nil
+}
