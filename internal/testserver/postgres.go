@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -70,17 +71,25 @@ func (s *Server) initdb(bin, data string) error {
 	return os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(access), 0o600)
 }
 
-// postgresBin also asks pg_config, since Debian keeps the server's programs off PATH.
+// postgresBin finds the folder with all the server's programs. PATH may have only
+// links to some of them or, as on Debian, none.
 func postgresBin() (string, error) {
-	initdb, err := exec.LookPath("initdb")
-	if err == nil {
-		return filepath.Dir(initdb), nil
+	var dirs []string
+	if initdb, err := exec.LookPath("initdb"); err == nil {
+		initdb, _ = filepath.EvalSymlinks(initdb)
+		dirs = append(dirs, filepath.Dir(initdb))
 	}
-	if output, configErr := exec.Command("pg_config", "--bindir").Output(); configErr == nil {
-		bin := strings.TrimSpace(string(output))
-		if _, lookErr := exec.LookPath(filepath.Join(bin, "initdb")); lookErr == nil {
-			return bin, nil
+	if output, err := exec.Command("pg_config", "--bindir").Output(); err == nil {
+		dirs = append(dirs, strings.TrimSpace(string(output)))
+	}
+	for _, dir := range dirs {
+		lacks := func(name string) bool {
+			_, err := exec.LookPath(filepath.Join(dir, name))
+			return err != nil
+		}
+		if !slices.ContainsFunc([]string{"initdb", "postgres", "pg_isready"}, lacks) {
+			return dir, nil
 		}
 	}
-	return "", err
+	return "", &exec.Error{Name: "initdb", Err: exec.ErrNotFound}
 }
