@@ -3,7 +3,11 @@
 // it is CBOR. The JSON form is in the subpackage abijson, which guests do not link.
 package abi
 
-import "time"
+import (
+	"time"
+
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
+)
 
 // Limits that hold for every message.
 const (
@@ -66,7 +70,4 @@ func (e *FieldError) Error() string {
 
 // unknownKeys holds the encoded map entries that a newer version wrote, so that
 // two versions can share a queue.
-type unknownKeys struct {
-	count   int
-	entries []byte
-}
+type unknownKeys = wire.Unknown

@@ -1,0 +1,103 @@
+package abi
+
+import (
+	"math"
+	"time"
+
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
+)
+
+// maxNesting allows MaxSteps chains, one inside the other, each a map and an array.
+const maxNesting = 2*MaxSteps + 16
+
+// A decoder reads the ABI's maps. It never allocates by a declared length alone.
+type decoder struct {
+	wire.Reader
+	// steps counts the steps and hooks of the message being read.
+	steps int
+}
+
+// strict reads what a plugin wrote.
+func strict(data []byte) decoder {
+	return decoder{Reader: wire.Reader{Data: data, MaxDepth: maxNesting, Strict: true}}
+}
+
+// lenient reads what a host wrote, which may be newer than this code.
+func lenient(data []byte) decoder {
+	return decoder{Reader: wire.Reader{Data: data, MaxDepth: maxNesting}}
+}
+
+func (d *decoder) finish() error { return fieldError(d.Finish()) }
+
+func fieldError(err *wire.Error) error {
+	if err == nil {
+		return nil
+	}
+	return (*FieldError)(err)
+}
+
+// keys names a map's keys, of which the first few are required.
+func keys(required int, names ...string) *wire.Keys {
+	return &wire.Keys{Names: names, Required: required}
+}
+
+func (d *decoder) count() int { return int(d.Count(math.MaxInt32)) }
+
+func (d *decoder) duration() time.Duration {
+	return time.Duration(d.Count(maxMillis)) * time.Millisecond
+}
+
+func (d *decoder) time() time.Time {
+	if ms := d.Count(math.MaxInt64); ms > 0 {
+		return time.UnixMilli(ms).UTC()
+	}
+	return time.Time{}
+}
+
+// value checks a plugin's values, so that nothing malformed reaches a store.
+func (d *decoder) value() Value {
+	v := Value(d.Bytes())
+	if d.Strict && d.Err == nil {
+		if err := v.check(); err != nil {
+			d.Fail(err.Reason)
+		}
+	}
+	if len(v) == 0 {
+		return nil
+	}
+	return v
+}
+
+func (d *decoder) texts() []string { return readList(d, d.Text) }
+
+func (d *decoder) headers() map[string]string { return readMap(d, d.Text) }
+
+// readList never returns nil, as an empty list can differ from none.
+func readList[T any](d *decoder, read func() T) []T {
+	c := d.Array()
+	list := make([]T, 0, min(max(c.Len, 0), 4))
+	for d.NextItem(&c) {
+		list = append(list, read())
+	}
+	return list
+}
+
+// readMap returns nil for an empty map.
+func readMap[V any](d *decoder, read func() V) map[string]V {
+	var m map[string]V
+	for c := d.Map(); d.Next(&c); {
+		key := d.Text()
+		if d.Err != nil {
+			break
+		}
+		if _, seen := m[key]; seen {
+			d.Fail(wire.Repeated)
+		} else if m == nil {
+			m = map[string]V{}
+		}
+		if m[key] = read(); d.Err != nil {
+			d.Err.InKey(key)
+		}
+	}
+	return m
+}

@@ -1,0 +1,222 @@
+package codec
+
+import (
+	"bytes"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+	"unsafe"
+
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
+)
+
+// trustedBytes is the most that is allocated for an array before its items are seen.
+const trustedBytes = 32 << 10
+
+type decoder struct {
+	wire.Reader
+	pointers int
+}
+
+// Decode fills in what into points at. No data, or null, leaves it alone.
+func (c *Codec) Decode(data []byte, into any) *wire.Error {
+	target := reflect.ValueOf(into)
+	if target.Kind() != reflect.Pointer || target.IsNil() {
+		return &wire.Error{Reason: "the target to decode into must be a pointer that is not nil"}
+	}
+	p := c.planOf(target.Type()).elem
+	if len(data) == 0 || len(data) == 1 && isNull(data[0]) && p.kind != kindRaw {
+		return nil
+	}
+	d := decoder{Reader: wire.Reader{Data: data, MaxDepth: c.maxDepth}}
+	d.decode(p, target.UnsafePointer())
+	return d.Finish()
+}
+
+func isNull(first byte) bool { return first == wire.Null || first == wire.Undefined }
+
+// decode takes the usual cases itself, and has a small frame for their sake.
+func (d *decoder) decode(p *plan, ptr unsafe.Pointer) {
+	switch first := d.Peek(); {
+	case first >= wire.Tag:
+	case p.kind == kindString:
+		*(*string)(ptr) = d.Text()
+		return
+	case first < wire.Bytes && (p.kind == kindInt || p.kind == kindUint):
+		_, n := d.Head()
+		d.storeInt(p, ptr, first >= wire.Negative, n)
+		return
+	case p.kind == kindStruct:
+		d.structure(p, ptr)
+		return
+	case p.kind == kindSlice:
+		d.slice(p, ptr)
+		return
+	}
+	d.decodeOther(p, ptr)
+}
+
+func (d *decoder) decodeOther(p *plan, ptr unsafe.Pointer) {
+	switch first := d.Peek(); {
+	case p.kind == kindRaw:
+		*(*[]byte)(ptr) = bytes.Clone(d.Item())
+	case p.kind == kindFallback:
+		d.fallback(p.at(ptr).Addr().Interface())
+	case isNull(first):
+		d.Pos++
+		if p.kind == kindPointer || p.kind == kindAny || p.kind == kindMap || p.kind == kindSlice || p.kind == kindBytes {
+			p.at(ptr).SetZero()
+		}
+	case p.kind == kindPointer:
+		d.pointer(p, (*unsafe.Pointer)(ptr))
+	case p.kind == kindAny:
+		*(*any)(ptr) = d.anything()
+	case p.kind == kindTime:
+		d.time((*time.Time)(ptr))
+	case p.kind == kindInt || p.kind == kindUint:
+		d.wholeNumber(p, ptr)
+	case p.kind == kindFloat:
+		d.float(p, ptr)
+	case first&wire.MajorMask == wire.Tag:
+		d.untagged(p, ptr)
+	case p.kind == kindBool:
+		*(*bool)(ptr) = d.Bool()
+	case p.kind == kindString:
+		*(*string)(ptr) = d.Text()
+	case p.kind == kindBytes && first&wire.MajorMask != wire.Array:
+		*(*[]byte)(ptr) = bytes.Clone(d.Bytes())
+	case p.kind == kindBytes || p.kind == kindSlice:
+		d.slice(p, ptr)
+	case p.kind == kindArray:
+		d.array(p, ptr)
+	case p.kind == kindMap:
+		d.entries(p, p.at(ptr))
+	default:
+		d.structure(p, ptr)
+	}
+}
+
+// untagged decodes what is inside a tag that means nothing to the target.
+func (d *decoder) untagged(p *plan, ptr unsafe.Pointer) {
+	if d.Head(); d.Enter() {
+		d.decode(p, ptr)
+	}
+	d.Leave()
+}
+
+func (d *decoder) fallback(into any) {
+	if item := d.Item(); d.Err == nil {
+		if err := fallbackDecoder().Unmarshal(item, into); err != nil {
+			d.Fail(reason(err))
+		}
+	}
+}
+
+func (d *decoder) pointer(p *plan, ptr *unsafe.Pointer) {
+	if d.pointers++; d.pointers > maxPointers {
+		d.Fail("the type points at itself")
+		return
+	}
+	if *ptr == nil {
+		*ptr = reflect.New(p.elem.typ).UnsafePointer()
+	}
+	d.decode(p.elem, *ptr)
+	d.pointers--
+}
+
+func (d *decoder) time(into *time.Time) {
+	if d.Peek()&wire.MajorMask != wire.Text {
+		d.fallback(into)
+		return
+	}
+	t, err := time.Parse(time.RFC3339, d.Text())
+	if err != nil {
+		d.Fail("expected a time such as 2026-01-02T15:04:05Z")
+		return
+	}
+	*into = t
+}
+
+func (d *decoder) structure(p *plan, base unsafe.Pointer) {
+	next := 0
+	for c := d.Map(); d.Next(&c); {
+		i := -1
+		if d.Peek()&wire.MajorMask == wire.Text {
+			key := d.RawText()
+			if i = wire.Find(p.names, key, next); i < 0 {
+				i = p.findFolded(key)
+			}
+		} else {
+			d.Skip()
+		}
+		if i < 0 {
+			d.Skip()
+			continue
+		}
+		f := &p.fields[i]
+		if d.decode(f.plan, unsafe.Add(base, f.offset)); d.Err != nil {
+			d.Err.InKey(f.name)
+		}
+		next = i + 1
+	}
+}
+
+func (p *plan) findFolded(key []byte) int {
+	text := unsafe.String(unsafe.SliceData(key), len(key))
+	for i, name := range p.names {
+		if len(name) == len(text) && strings.EqualFold(name, text) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (d *decoder) slice(p *plan, ptr unsafe.Pointer) {
+	c := d.Array()
+	s, value := (*sliceHeader)(ptr), p.at(ptr)
+	*s = sliceHeader{}
+	if c.Len > 0 {
+		value.Grow(min(c.Len, int(trustedBytes/(p.elem.size+1))+1))
+	}
+	for d.NextItem(&c) {
+		if s.len == s.cap {
+			value.Grow(s.len + 1)
+		}
+		s.len++
+		d.decode(p.elem, unsafe.Add(s.data, uintptr(c.Index)*p.elem.size))
+	}
+	if s.data == nil {
+		value.Set(reflect.MakeSlice(p.typ, 0, 0))
+	}
+}
+
+func (d *decoder) array(p *plan, ptr unsafe.Pointer) {
+	p.at(ptr).SetZero()
+	for c := d.Array(); d.NextItem(&c); {
+		if c.Index >= p.typ.Len() {
+			d.Fail("there is room for only " + strconv.Itoa(p.typ.Len()) + " items")
+			continue
+		}
+		d.decode(p.elem, unsafe.Add(ptr, uintptr(c.Index)*p.elem.size))
+	}
+}
+
+func (d *decoder) entries(p *plan, m reflect.Value) {
+	c := d.Map()
+	if m.IsNil() && d.Err == nil {
+		m.Set(reflect.MakeMap(p.typ))
+	}
+	key, elem := reflect.New(p.typ.Key()).Elem(), reflect.New(p.elem.typ)
+	for d.Next(&c) {
+		if key.SetString(d.Text()); d.Err != nil {
+			return
+		}
+		elem.Elem().SetZero()
+		if d.decode(p.elem, elem.UnsafePointer()); d.Err != nil {
+			d.Err.InKey(key.String())
+			return
+		}
+		m.SetMapIndex(key, elem.Elem())
+	}
+}

@@ -1,0 +1,53 @@
+package codec
+
+import (
+	"encoding"
+	"errors"
+	"math"
+	"strings"
+	"sync"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// The options are constants, so making a mode cannot fail.
+var (
+	// textEncoder prefers MarshalText, as a UUID or an address is text in JSON bodies too.
+	textEncoder   = sync.OnceValue(func() cbor.EncMode { return encMode(cbor.BinaryMarshalerNone) })
+	binaryEncoder = sync.OnceValue(func() cbor.EncMode { return encMode(cbor.BinaryMarshalerByteString) })
+
+	// fallbackDecoder has no limits of its own: it gets items that were checked.
+	fallbackDecoder = sync.OnceValue(func() cbor.DecMode {
+		mode, _ := cbor.DecOptions{
+			MaxNestedLevels: math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
+			IntDec: cbor.IntDecConvertSignedOrBigInt, BigIntDec: cbor.BigIntDecodePointer,
+			TextUnmarshaler: cbor.TextUnmarshalerTextString,
+		}.DecMode()
+		return mode
+	})
+)
+
+func encMode(binary cbor.BinaryMarshalerMode) cbor.EncMode {
+	mode, _ := cbor.EncOptions{
+		Sort: cbor.SortBytewiseLexical, Time: cbor.TimeRFC3339Nano, OmitEmpty: cbor.OmitEmptyGoValue,
+		TextMarshaler: cbor.TextMarshalerTextString, BinaryMarshaler: binary,
+	}.EncMode()
+	return mode
+}
+
+// marshal encodes what ptr points at.
+func marshal(ptr any) ([]byte, error) {
+	_, text := ptr.(encoding.TextMarshaler)
+	if _, binary := ptr.(encoding.BinaryMarshaler); binary && !text {
+		return binaryEncoder().Marshal(ptr)
+	}
+	return textEncoder().Marshal(ptr)
+}
+
+// reason words an error of the fallback as this package's own.
+func reason(err error) string {
+	if unsupported, ok := errors.AsType[*cbor.UnsupportedTypeError](err); ok {
+		return "a " + unsupported.Type.String() + " cannot be encoded"
+	}
+	return strings.TrimPrefix(err.Error(), "cbor: ")
+}

@@ -1,0 +1,147 @@
+package abi
+
+import (
+	"strconv"
+
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
+)
+
+var (
+	messageKeys = &wire.Keys{Names: wire.MessageKeys, Required: 1, Reserved: wire.HostKeys}
+	uniqueKeys  = keys(2, "key", "for")
+
+	tooManySteps = "the message has more than the limit of " + strconv.Itoa(MaxSteps) + " steps"
+)
+
+// AppendCBOR appends the message as a plugin writes it. Durations round up to
+// milliseconds. An error is a [*FieldError], as it is for every type here.
+func (m *Message) AppendCBOR(dst []byte) ([]byte, error) {
+	e := newEncoder(dst)
+	e.message(m)
+	return e.finish(dst)
+}
+
+// UnmarshalCBOR reads a message that a plugin wrote. It refuses unknown, repeated
+// and host-written keys, malformed bodies, and more than [MaxSteps] steps. Bodies
+// alias data.
+func (m *Message) UnmarshalCBOR(data []byte) error {
+	d := strict(data)
+	*m = d.message()
+	return d.finish()
+}
+
+func (e *encoder) message(m *Message) {
+	if e.depth > MaxSteps {
+		e.Fail(tooManySteps)
+	}
+	if e.Err != nil {
+		return
+	}
+	e.depth++
+	o := e.begin()
+	e.key(&o, "type").Text(m.Type)
+	body, err := valueOf(m.Body)
+	if err != nil && e.Err == nil {
+		e.key(&o, "body").Err = err
+	}
+	e.value(&o, "body", body)
+	e.senderStamps(&o, m)
+	e.unknown(&o, m.unknown)
+	e.end(&o)
+	e.depth--
+}
+
+func (e *encoder) senderStamps(o *object, m *Message) {
+	e.text(o, "id", m.ID)
+	e.text(o, "correlation", m.Correlation)
+	e.headers(o, m.Headers)
+	e.text(o, "bus", m.Bus)
+	if m.Transports != nil {
+		e.key(o, "transports").putTexts(m.Transports)
+	}
+	e.duration(o, "delay", m.Delay)
+	e.followUps(o, m.Chain, m.OnFailure)
+	e.text(o, "as", m.As)
+	if m.Unique != nil {
+		unique := e.key(o, "unique").begin()
+		e.key(&unique, "key").Text(m.Unique.Key)
+		e.key(&unique, "for").putDuration(m.Unique.For)
+		e.end(&unique)
+	}
+}
+
+func (e *encoder) followUps(o *object, chain []Message, hook *Message) {
+	if chain != nil {
+		e.key(o, "chain").messages(chain)
+	}
+	if hook != nil {
+		e.key(o, "on_failure").message(hook)
+	}
+}
+
+func (e *encoder) messages(list []Message) {
+	for i := range e.array(len(list)) {
+		e.message(&list[i])
+	}
+}
+
+// message reads a message that is not part of another.
+func (d *decoder) message() Message {
+	d.steps = -1
+	return d.step()
+}
+
+func (d *decoder) step() (m Message) {
+	// A stored envelope can repeat an inherited hook, so only its depth is bounded.
+	if d.steps++; d.Strict && d.steps > MaxSteps {
+		d.Fail(tooManySteps)
+		return m
+	}
+	f := d.Fields(messageKeys)
+	for f.Keep = true; d.NextField(&f); {
+		if f.Key != "body" {
+			d.senderField(f.Key, &m)
+		} else if body := d.value(); body != nil {
+			m.Body = body
+		}
+	}
+	m.unknown = f.Unknown
+	return m
+}
+
+func (d *decoder) hook() *Message { return new(d.step()) }
+
+// senderField reads what messages and envelopes share, but for the body.
+func (d *decoder) senderField(key string, m *Message) {
+	switch key {
+	case "type":
+		m.Type = d.Text()
+	case "id":
+		m.ID = d.Text()
+	case "correlation":
+		m.Correlation = d.Text()
+	case "headers":
+		m.Headers = d.headers()
+	case "bus":
+		m.Bus = d.Text()
+	case "transports":
+		m.Transports = d.texts()
+	case "delay":
+		m.Delay = d.duration()
+	case "chain":
+		m.Chain = readList(d, d.step)
+	case "on_failure":
+		m.OnFailure = d.hook()
+	case "as":
+		m.As = d.Text()
+	case "unique":
+		m.Unique = &Unique{}
+		for f := d.Fields(uniqueKeys); d.NextField(&f); {
+			if f.Key == "key" {
+				m.Unique.Key = d.Text()
+			} else {
+				m.Unique.For = d.duration()
+			}
+		}
+	}
+}
