@@ -19,7 +19,9 @@ var timeChecks = []check{
 func longDelayBlocksNothing(e *env) {
 	start := e.now()
 	e.put(e.delayed("days", 72*time.Hour), e.delayed("minutes", long), e.delayed("soon", e.short), e.message("now"))
-	e.Equal([]string{"now"}, bodies(e.receive(1)))
+	first := e.receive(1)[0]
+	e.Equal("now", string(first.Data))
+	e.commit(ack(first))
 	d := e.await(1)[0]
 	e.Equal("soon", string(d.Data))
 	e.GreaterOrEqual(e.since(start), e.short-slack, "the delay ended early")
