@@ -1,0 +1,103 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/wasmbus/wasmbus/transport"
+	"github.com/wasmbus/wasmbus/transport/internal/ledger"
+)
+
+// liveState selects from the scope in ?1 what has not expired at ?2.
+const liveState = ` FROM wasmbus_state WHERE scope = ?1 AND (expires IS NULL OR expires > ?2)`
+
+func (s *store) GetState(ctx context.Context, key transport.Key) (transport.Entry, error) {
+	entry, err := s.read(ctx).entry(`SELECT name, version, expires, int, data`+liveState+` AND name = ?3`, key)
+	return entry, s.explain(err)
+}
+
+func (s *store) ListState(ctx context.Context, scope, prefix, after string, limit int) ([]transport.Entry, error) {
+	var entries []transport.Entry
+	var row stateRow
+	db := s.read(ctx)
+	err := db.each(`SELECT name, version, expires, int, data`+liveState+` AND name >= ?3 AND name != ?4 ORDER BY name`,
+		args{scope, db.in(0), max(prefix, after), after}, row.columns(), func() bool {
+			if len(entries) >= limit || !strings.HasPrefix(row.name, prefix) {
+				return false
+			}
+			entries = append(entries, row.entry(db, scope))
+			return true
+		})
+	return entries, s.explain(err)
+}
+
+type stateRow struct {
+	name         string
+	version      uint64
+	expires, int sql.NullInt64
+	data         []byte
+}
+
+func (r *stateRow) columns() args { return args{&r.name, &r.version, &r.expires, &r.int, &r.data} }
+
+func (r *stateRow) entry(s session, scope string) transport.Entry {
+	e := transport.Entry{Key: transport.Key{Scope: scope, Name: r.name}, Data: r.data, Int: r.int.Int64, Version: r.version}
+	if !r.int.Valid && e.Data == nil {
+		e.Data = []byte{}
+	}
+	if r.expires.Valid {
+		e.TTL = s.until(r.expires.Int64)
+	}
+	return e
+}
+
+func (s session) entry(query string, key transport.Key) (transport.Entry, error) {
+	var row stateRow
+	if found, err := s.row(query, args{key.Scope, s.in(0), key.Name}, row.columns()...); err != nil || !found {
+		return transport.Entry{Key: key}, err
+	}
+	return row.entry(s, key.Scope), nil
+}
+
+// loadState leaves out the values' bytes, which the ledger does not need.
+func (s session) loadState(keys []transport.Key) (map[transport.Key]transport.Entry, error) {
+	entries := make(map[transport.Key]transport.Entry, len(keys))
+	for _, key := range keys {
+		entry, err := s.entry(`SELECT name, version, expires, int, NULL`+liveState+` AND name = ?3`, key)
+		if err != nil {
+			return nil, err
+		}
+		if entry.Version != 0 {
+			entries[key] = entry
+		}
+	}
+	return entries, nil
+}
+
+func (s session) writeState(puts []ledger.Put, deletes []transport.Key) error {
+	for _, key := range deletes {
+		if err := s.exec(`DELETE FROM wasmbus_state WHERE scope = ? AND name = ?`, key.Scope, key.Name); err != nil {
+			return err
+		}
+	}
+	if len(puts) == 0 {
+		return nil
+	}
+	var version int64
+	if _, err := s.row(`UPDATE wasmbus_store SET last_version = last_version + 1 RETURNING last_version`, nil, &version); err != nil {
+		return err
+	}
+	for _, p := range puts {
+		err := s.exec(`
+			INSERT INTO wasmbus_state (scope, name, version, expires, int, data) VALUES (?, ?, ?, ?, ?, ?)
+			ON CONFLICT DO UPDATE SET version = excluded.version, int = excluded.int, data = excluded.data,
+				expires = iif(?, expires, excluded.expires)`,
+			p.Key.Scope, p.Key.Name, version, sql.NullInt64{Int64: s.in(p.TTL), Valid: p.TTL > 0},
+			sql.NullInt64{Int64: p.Int, Valid: p.Data == nil}, p.Data, p.KeepTTL)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
