@@ -1,0 +1,68 @@
+// Package reload notices changes to plugins' modules and to their sources.
+package reload
+
+import (
+	"context"
+	"os"
+	"time"
+)
+
+// pollInterval is how often Files looks. Notifications would miss a swapped symlink or
+// a network mount, and a module's folder often holds a busy SQLite store as well.
+const pollInterval = 250 * time.Millisecond
+
+// Files watches a set of files.
+type Files struct {
+	paths []string
+	// seen is each file at the last look, and reported at its last report.
+	seen, reported []os.FileInfo
+}
+
+// NewFiles notes how the files are now. Call it before reading them, so that no
+// change falls between the two.
+func NewFiles(paths []string) *Files {
+	f := &Files{paths: paths}
+	for _, path := range paths {
+		info, _ := os.Stat(path)
+		f.seen, f.reported = append(f.seen, info), append(f.reported, info)
+	}
+	return f
+}
+
+// Watch calls changed with the index of each file that has changed and then held still,
+// and with every index when all gets a signal. It returns when ctx ends.
+func (f *Files) Watch(ctx context.Context, all <-chan os.Signal, changed func(i int)) {
+	tick := time.NewTicker(pollInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-all:
+			for i := range f.paths {
+				changed(i)
+			}
+		case <-tick.C:
+			f.poll(changed)
+		}
+	}
+}
+
+func (f *Files) poll(changed func(i int)) {
+	for i, path := range f.paths {
+		info, _ := os.Stat(path)
+		if same(info, f.seen[i]) && !same(info, f.reported[i]) {
+			f.reported[i] = info
+			changed(i)
+		}
+		f.seen[i] = info
+	}
+}
+
+// same compares two looks at a file, of which nil is a missing one.
+func same(a, b os.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == nil && b == nil
+	}
+	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+}
