@@ -1,0 +1,164 @@
+package abijson
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
+	"github.com/wasmbus/wasmbus/internal/suggest"
+	"github.com/wasmbus/wasmbus/internal/units"
+)
+
+// ParseMessage reads a message as a sender writes it. It refuses unknown keys, the
+// keys that the host writes, and a duration with no unit. A null stamp is the same
+// as none. An error is a [*SyntaxError] or an [*abi.FieldError].
+func ParseMessage(json []byte) (abi.Message, error) {
+	p := parser{data: json, steps: -1}
+	m := p.message()
+	if err := p.finish(); err != nil {
+		return abi.Message{}, err
+	}
+	return m, nil
+}
+
+// expect reports whether the next value starts with first, and fails if not.
+func (p *parser) expect(first byte, want string) bool {
+	c := p.peek()
+	if c == first {
+		return true
+	}
+	got := "a number"
+	switch c {
+	case '"':
+		got = "text"
+	case '{':
+		got = "an object"
+	case '[':
+		got = "an array"
+	case 't', 'f':
+		got = "a boolean"
+	case 'n':
+		got = "null"
+	}
+	if c != '{' && c != '[' {
+		p.value(nil, 0) // it may not be JSON at all
+	}
+	p.refuse("expected " + want + ", got " + got)
+	return false
+}
+
+func (p *parser) require(key string, present bool) {
+	if !present && p.ok() {
+		p.refuse("is required")
+		p.field.InKey(key)
+	}
+}
+
+func (p *parser) message() (m abi.Message) {
+	if p.steps++; p.steps > abi.MaxSteps {
+		p.refuse("the message has more than the limit of " + strconv.Itoa(abi.MaxSteps) + " steps")
+	}
+	if p.expect('{', `a message such as {"type": "order.placed"}`) {
+		p.object(func(key []byte) { p.messageField(string(key), &m) })
+		p.require("type", m.Type != "")
+	}
+	return m
+}
+
+func (p *parser) messageField(key string, m *abi.Message) {
+	switch {
+	case slices.Contains(wire.HostKeys, key):
+		p.refuse(wire.HostWritten)
+	case !slices.Contains(wire.MessageKeys, key):
+		p.refuse("unknown key; " + suggest.Hint(key, wire.MessageKeys))
+	case key == "body":
+		m.Body = abi.Value(p.value(nil, 0))
+	case !p.accept("null"):
+		p.stamp(key, m)
+	}
+}
+
+func (p *parser) stamp(key string, m *abi.Message) {
+	switch key {
+	case "type":
+		m.Type = p.text()
+		if err := abi.CheckType(m.Type); err != nil {
+			p.refuse(err.Error())
+		}
+	case "id":
+		m.ID = p.text()
+	case "correlation":
+		m.Correlation = p.text()
+	case "bus":
+		m.Bus = p.text()
+	case "as":
+		m.As = p.text()
+	case "delay":
+		m.Delay = p.duration()
+	case "on_failure":
+		m.OnFailure = new(p.message())
+	case "unique":
+		m.Unique = p.unique()
+	case "headers":
+		if p.expect('{', "an object") {
+			m.Headers = map[string]string{}
+			p.object(func(name []byte) { m.Headers[string(name)] = p.text() })
+		}
+	case "transports":
+		if p.expect('[', "an array of names") {
+			m.Transports = []string{}
+			p.array(func() { m.Transports = append(m.Transports, p.text()) })
+		}
+	case "chain":
+		if p.expect('[', "an array of messages") {
+			m.Chain = []abi.Message{}
+			p.array(func() { m.Chain = append(m.Chain, p.message()) })
+		}
+	}
+}
+
+func (p *parser) unique() *abi.Unique {
+	if !p.expect('{', `an object such as {"key": "order-7", "for": "1h"}`) {
+		return nil
+	}
+	var unique abi.Unique
+	var hasKey, hasFor bool
+	p.object(func(key []byte) {
+		switch key := string(key); key {
+		case "key":
+			unique.Key, hasKey = p.text(), true
+		case "for":
+			unique.For, hasFor = p.duration(), true
+		default:
+			p.refuse("unknown key; " + suggest.Hint(key, []string{"key", "for"}))
+		}
+	})
+	p.require("key", hasKey)
+	p.require("for", hasFor)
+	return &unique
+}
+
+func (p *parser) text() string {
+	if !p.expect('"', "text in quotes") {
+		return ""
+	}
+	return string(p.string())
+}
+
+func (p *parser) duration() time.Duration {
+	var text string
+	if c := p.peek(); c == '-' || c >= '0' && c <= '9' {
+		start := p.pos
+		p.number(nil, 0)
+		text = string(p.data[start:p.pos])
+	} else if p.expect('"', `a duration such as "90s"`) {
+		text = string(p.string())
+	}
+	d, err := units.ParseDuration(text)
+	if err != nil {
+		p.refuse(err.Error())
+	}
+	return d
+}

@@ -1,0 +1,175 @@
+package abijson
+
+import (
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
+)
+
+// ParseValue turns one JSON value into CBOR. An error is a [*SyntaxError] or an
+// [*abi.FieldError].
+func ParseValue(json []byte) (abi.Value, error) {
+	p := parser{data: json}
+	v := p.value(make([]byte, 0, len(json)), 0)
+	if err := p.finish(); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// value appends the value that comes next, which lies inside depth containers.
+func (p *parser) value(dst []byte, depth int) []byte {
+	switch c := p.peek(); {
+	case c == '"':
+		return appendText(dst, p.string())
+	case c == '-' || c >= '0' && c <= '9':
+		return p.number(dst, depth)
+	case c == '[' || c == '{':
+		return p.container(dst, depth+1)
+	case p.accept("true"):
+		return append(dst, wire.True)
+	case p.accept("false"):
+		return append(dst, wire.False)
+	case p.accept("null"):
+		return append(dst, wire.Null)
+	}
+	p.unexpected("a value")
+	return dst
+}
+
+func appendText(dst, text []byte) []byte {
+	return append(wire.AppendHead(dst, wire.Text, uint64(len(text))), text...)
+}
+
+func (p *parser) fits(depth int) bool {
+	if depth > abi.MaxBodyDepth {
+		p.refuse(wire.TooDeep(abi.MaxBodyDepth))
+	}
+	return p.ok()
+}
+
+func (p *parser) container(dst []byte, depth int) []byte {
+	if !p.fits(depth) {
+		return dst
+	}
+	start := len(dst)
+	dst = append(dst, 0)
+	if p.peek() == '[' {
+		n := p.array(func() { dst = p.value(dst, depth) })
+		return wire.SetHead(dst, start, wire.Array, n)
+	}
+	n := p.object(func(key []byte) { dst = p.value(appendText(dst, key), depth) })
+	return wire.SetHead(dst, start, wire.Map, n)
+}
+
+// skipByte consumes the next byte if it is one of set.
+func (p *parser) skipByte(set string) bool {
+	found := p.pos < len(p.data) && strings.IndexByte(set, p.data[p.pos]) >= 0
+	if found {
+		p.pos++
+	}
+	return found
+}
+
+func (p *parser) digits() {
+	start := p.pos
+	for p.pos < len(p.data) && p.data[p.pos]-'0' <= 9 {
+		p.pos++
+	}
+	if p.pos == start {
+		p.unexpected("a digit")
+	}
+}
+
+func (p *parser) number(dst []byte, depth int) []byte {
+	start := p.pos
+	p.skipByte("-")
+	whole := p.pos
+	if p.digits(); p.ok() && p.data[whole] == '0' && p.pos > whole+1 {
+		p.pos = whole
+		p.malformed("a number cannot start with 0; put it in quotes to keep it as text")
+	}
+	wholeEnd := p.pos
+	if p.skipByte(".") {
+		p.digits()
+	}
+	if p.skipByte("eE") {
+		p.skipByte("+-")
+		p.digits()
+	}
+	if p.pos-whole > wire.MaxDigits {
+		p.refuse("the number is longer than the limit of " + strconv.Itoa(wire.MaxDigits) + " digits; put it in quotes")
+	}
+	if !p.ok() {
+		return dst
+	}
+	text := string(p.data[start:p.pos])
+	if p.pos > wholeEnd || text == "-0" {
+		return p.decimal(dst, text, depth)
+	}
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return wire.AppendInt(dst, n)
+	}
+	return p.bigInt(dst, text, depth)
+}
+
+func (p *parser) bigInt(dst []byte, digits string, depth int) []byte {
+	n, _ := new(big.Int).SetString(digits, 10)
+	start := len(dst)
+	if dst = wire.AppendBigInt(dst, n); dst[start]&wire.MajorMask == wire.Tag {
+		p.fits(depth + 1)
+	}
+	return dst
+}
+
+// decimal appends a float if that loses nothing, or else a decimal fraction.
+func (p *parser) decimal(dst []byte, text string, depth int) []byte {
+	f, _ := strconv.ParseFloat(text, 64)
+	typed, ok := splitDecimal(text)
+	if math.IsInf(f, 0) || !ok {
+		p.refuse("the number is out of range for a 64-bit float; put it in quotes")
+		return dst
+	}
+	// The shortest print of the float is the same number, and a 17-digit one is
+	// how C and others write that float.
+	for _, precision := range []int{-1, 16} {
+		if printed, _ := splitDecimal(strconv.FormatFloat(f, 'e', precision, 64)); printed.reduced() == typed.reduced() {
+			return wire.AppendFloat(dst, f)
+		}
+	}
+	p.fits(depth + 2)
+	dst = wire.AppendInt(append(dst, wire.Tag|wire.TagDecimal, wire.Array|2), int64(typed.exp))
+	return p.bigInt(dst, typed.digits, depth+2)
+}
+
+// A decimal is digits, with their sign, times ten to the power of exp.
+type decimal struct {
+	digits string
+	exp    int
+}
+
+func splitDecimal(text string) (d decimal, ok bool) {
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		exp, err := strconv.ParseInt(text[i+1:], 10, 30)
+		if err != nil {
+			return d, false
+		}
+		text, d.exp = text[:i], int(exp)
+	}
+	whole, fraction, _ := strings.Cut(text, ".")
+	return decimal{whole + fraction, d.exp - len(fraction)}, true
+}
+
+// reduced drops the sign and the zeros at both ends, for comparing.
+func (d decimal) reduced() decimal {
+	long := strings.TrimLeft(d.digits, "-0")
+	if long == "" {
+		return decimal{}
+	}
+	short := strings.TrimRight(long, "0")
+	return decimal{short, d.exp + len(long) - len(short)}
+}
