@@ -1,0 +1,154 @@
+// Package meter rewrites a Wasm module so that its host can stop it cheaply.
+//
+// The rewritten code counts down a fuel global at each function entry, at each loop
+// header, along long stretches with neither, and by size before each bulk operation.
+// Only when the fuel runs out does it call the host, which may stop it by panicking.
+package meter
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+)
+
+// What a rewritten module imports.
+const (
+	ImportModule = "wasmbus_meter"
+	// ImportRefuel, () -> i32, returns the next ration of fuel.
+	ImportRefuel = "refuel"
+	// ImportGrowTable, (i32) -> i32, is told how many elements a table is about to
+	// gain and returns that number.
+	ImportGrowTable = "grow_table"
+
+	addedImports = 2
+)
+
+// Ration is an amount of fuel that lasts from microseconds to a few milliseconds.
+const Ration = 1 << 13
+
+// wazero allocates for each local, and a few bytes can declare billions.
+const (
+	maxFunctionLocals = 50_000
+	maxModuleLocals   = 10_000_000
+)
+
+// The errors for a file that is not a core module at all.
+var (
+	ErrNotWasm   = errors.New("not a WebAssembly module")
+	ErrComponent = errors.New("a WebAssembly component, not a core module")
+)
+
+// A Module is a rewritten module, and what the original declared.
+type Module struct {
+	Binary           []byte
+	Imports, Exports []Symbol
+	// MemoryPages and TableElements are the sizes that an instance starts with.
+	MemoryPages, TableElements uint64
+}
+
+// A Symbol is an import or an export. Its Type is a function's signature, such as
+// "(i32, i32) -> i32", or else "memory", "table" or "global".
+type Symbol struct{ Module, Name, Type string }
+
+type rewriter struct {
+	Module
+	types         []string // signatures
+	funcs         []uint32 // the type of each function, imports first
+	importedFuncs int
+	globals       int
+	locals        uint64
+}
+
+// The order of sections, and those that the rewrite adds to.
+var (
+	sectionOrder = []byte{
+		sectionType, sectionImport, sectionFunction, sectionTable, sectionMemory, sectionGlobal,
+		sectionExport, sectionStart, sectionElement, sectionDataCount, sectionCode, sectionData,
+	}
+	extendedSections = []byte{sectionType, sectionImport, sectionGlobal}
+)
+
+// Rewrite meters a module. It checks no types: the result is valid if and only if
+// the original is. Of the custom sections it keeps only the functions' names.
+func Rewrite(wasm []byte) (m *Module, err error) {
+	const header = "\x00asm\x01\x00\x00\x00"
+	switch {
+	case len(wasm) < len(header) || string(wasm[:4]) != header[:4]:
+		return nil, ErrNotWasm
+	case wasm[6] == 1: // the layer
+		return nil, ErrComponent
+	case !bytes.HasPrefix(wasm, []byte(header)):
+		return nil, &FormatError{Offset: 4, Reason: "unknown version of WebAssembly"}
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			bad, ok := p.(*FormatError)
+			if !ok {
+				panic(p)
+			}
+			m, err = nil, bad
+		}
+	}()
+
+	sections, names := split(&reader{src: wasm, pos: len(header)})
+	w := &rewriter{}
+	out := append(make([]byte, 0, len(wasm)+len(wasm)/8), header...)
+	for _, id := range sectionOrder {
+		r := sections[id]
+		if r == nil && slices.Contains(extendedSections, id) {
+			r = &reader{src: []byte{0}} // an empty vector
+		}
+		if r != nil {
+			out = appendSized(append(out, id), w.section(id, r))
+			r.finish()
+		}
+	}
+	if names != nil {
+		out = append(out, w.names(names)...)
+	}
+	w.Binary = out
+	return &w.Module, nil
+}
+
+// split finds each section by its id, and the custom section of names.
+func split(r *reader) (sections map[byte]*reader, names *reader) {
+	sections = map[byte]*reader{}
+	last := -1
+	for r.more() {
+		id := r.byte()
+		content := r.sized()
+		if id == sectionCustom {
+			if content.name() == "name" {
+				names = &content
+			}
+			continue
+		}
+		place := slices.Index(sectionOrder, id)
+		if place < 0 {
+			content.unsupported("section", id)
+		} else if place <= last {
+			content.fail("section %d is out of order", id)
+		}
+		sections[id], last = &content, place
+	}
+	return sections, names
+}
+
+// The indexes of what the rewrite adds.
+func (w *rewriter) refuelFunc() int    { return w.importedFuncs }
+func (w *rewriter) growTableFunc() int { return w.importedFuncs + 1 }
+func (w *rewriter) fuelGlobal() int    { return w.globals }
+func (w *rewriter) sizeGlobal() int    { return w.globals + 1 }
+
+// moved returns a function's new index. The added imports come before every
+// function that the module defines.
+func (w *rewriter) moved(index uint32) uint32 {
+	if int(index) < w.importedFuncs {
+		return index
+	}
+	return index + addedImports
+}
+
+func (w *rewriter) appendFunc(out []byte, r *reader) []byte {
+	return appendU32(out, w.moved(r.index("function", len(w.funcs))))
+}

@@ -1,0 +1,225 @@
+package meter
+
+import "strings"
+
+// section returns the new content of a section.
+func (w *rewriter) section(id byte, r *reader) []byte {
+	start := r.pos
+	switch id {
+	case sectionType:
+		return extend(r, w.signature, []byte{typeFunc, 0, 1, typeI32}, []byte{typeFunc, 1, typeI32, 1, typeI32})
+	case sectionImport:
+		return extend(r, w.importEntry, addedImport(ImportRefuel, len(w.types)), addedImport(ImportGrowTable, len(w.types)+1))
+	case sectionGlobal:
+		variable := func(initial int64) []byte {
+			return append(appendSigned([]byte{typeI32, 1, opI32Const}, initial), opEnd)
+		}
+		return extend(r, w.global, variable(Ration), variable(0))
+	case sectionExport:
+		return extend(r, w.export)
+	case sectionStart:
+		return w.appendFunc(nil, r)
+	case sectionElement:
+		return extend(r, w.element)
+	case sectionCode:
+		return extend(r, newCoder(w).function)
+	case sectionData:
+		return extend(r, w.data)
+	case sectionFunction:
+		for range r.count() {
+			w.funcs = append(w.funcs, r.index("type", len(w.types)))
+		}
+	case sectionTable:
+		for range r.count() {
+			w.table(r)
+		}
+	case sectionMemory:
+		for range r.count() {
+			w.MemoryPages += uint64(r.limits())
+		}
+	case sectionDataCount:
+		r.u32()
+	}
+	return r.since(start)
+}
+
+// extend rewrites each item of a vector and adds more at its end.
+func extend(r *reader, item func(out []byte, r *reader) []byte, added ...[]byte) []byte {
+	n, size := r.count(), len(r.src)-r.pos
+	out := appendU32(make([]byte, 0, size+size/8), n+len(added))
+	for range n {
+		out = item(out, r)
+	}
+	for _, a := range added {
+		out = append(out, a...)
+	}
+	return out
+}
+
+func (w *rewriter) signature(out []byte, r *reader) []byte {
+	start := r.pos
+	if form := r.byte(); form != typeFunc {
+		r.unsupported("type", form)
+	}
+	list := func() string {
+		types := make([]string, r.count())
+		for i := range types {
+			types[i] = r.valueType()
+		}
+		return strings.Join(types, ", ")
+	}
+	text := "(" + list() + ")"
+	if results := list(); results != "" {
+		text += " -> " + results
+	}
+	w.types = append(w.types, text)
+	return append(out, r.since(start)...)
+}
+
+func addedImport(name string, typeIndex int) []byte {
+	return appendU32(append(appendSized(appendSized(nil, ImportModule), name), kindFunc), typeIndex)
+}
+
+func (w *rewriter) importEntry(out []byte, r *reader) []byte {
+	start := r.pos
+	s := Symbol{Module: r.name(), Name: r.name()}
+	if s.Module == ImportModule {
+		r.fail("the import %s.%s is reserved for the host", s.Module, s.Name)
+	}
+	switch kind := r.byte(); kind {
+	case kindFunc:
+		t := r.index("type", len(w.types))
+		w.funcs = append(w.funcs, t)
+		w.importedFuncs++
+		s.Type = w.types[t]
+	case kindTable:
+		w.table(r)
+		s.Type = "table"
+	case kindMemory:
+		r.limits()
+		s.Type = "memory"
+	case kindGlobal:
+		r.valueType()
+		r.byte() // mutability
+		w.globals++
+		s.Type = "global"
+	default:
+		r.unsupported("kind of import", kind)
+	}
+	w.Imports = append(w.Imports, s)
+	return append(out, r.since(start)...)
+}
+
+func (w *rewriter) table(r *reader) {
+	r.refType()
+	w.TableElements += uint64(r.limits())
+}
+
+func (w *rewriter) global(out []byte, r *reader) []byte {
+	start := r.pos
+	r.valueType()
+	r.byte() // mutability
+	out = w.expression(append(out, r.since(start)...), r)
+	w.globals++
+	return out
+}
+
+func (w *rewriter) export(out []byte, r *reader) []byte {
+	s := Symbol{Name: r.name()}
+	kind := r.byte()
+	var index uint32
+	switch kind {
+	case kindFunc:
+		index = r.index("function", len(w.funcs))
+		s.Type, index = w.types[w.funcs[index]], w.moved(index)
+	case kindTable:
+		s.Type, index = "table", r.u32()
+	case kindMemory:
+		s.Type, index = "memory", r.u32()
+	case kindGlobal:
+		s.Type, index = "global", r.index("global", w.globals)
+	default:
+		r.unsupported("kind of export", kind)
+	}
+	w.Exports = append(w.Exports, s)
+	return appendU32(append(appendSized(out, s.Name), kind), index)
+}
+
+// expression rewrites a constant expression.
+func (w *rewriter) expression(out []byte, r *reader) []byte {
+	for {
+		start := r.pos
+		switch op := r.byte(); {
+		case op == opEnd:
+			return append(out, op)
+		case op == opRefFunc:
+			out = w.appendFunc(append(out, op), r)
+			continue
+		case op == opGlobalGet:
+			r.index("global", w.globals)
+		case op == opVector:
+			r.vector()
+		case !r.constant(op):
+			r.unsupported("constant instruction", op)
+		}
+		out = append(out, r.since(start)...)
+	}
+}
+
+func (w *rewriter) element(out []byte, r *reader) []byte {
+	const notActive, hasTable, hasExpressions = 1, 2, 4
+	flags := r.index("kind of element segment", 8)
+	out = appendU32(out, flags)
+	if flags&notActive == 0 {
+		if flags&hasTable != 0 {
+			out = appendU32(out, r.u32())
+		}
+		out = w.expression(out, r)
+	}
+	start, item := r.pos, w.appendFunc
+	if flags&hasExpressions != 0 {
+		item = w.expression
+	}
+	if typed := flags&(notActive|hasTable) != 0; typed && flags&hasExpressions != 0 {
+		r.refType()
+	} else if typed {
+		r.byte()
+	}
+	n := r.count()
+	out = append(out, r.since(start)...)
+	for range n {
+		out = item(out, r)
+	}
+	return out
+}
+
+func (w *rewriter) data(out []byte, r *reader) []byte {
+	const passive, hasMemory = 1, 2
+	flags := r.index("kind of data segment", 3)
+	out = appendU32(out, flags)
+	if flags == hasMemory {
+		out = appendU32(out, r.u32())
+	}
+	if flags != passive {
+		out = w.expression(out, r)
+	}
+	return appendSized(out, r.bytes(r.count()))
+}
+
+// names returns a custom section with the functions' names under their new
+// indexes. The rest of what it is given describes code that has since moved.
+func (w *rewriter) names(r *reader) []byte {
+	const functionNames = 1
+	for r.more() {
+		id, sub := r.byte(), r.sized()
+		if id != functionNames {
+			continue
+		}
+		list := extend(&sub, func(out []byte, r *reader) []byte {
+			return appendSized(appendU32(out, w.moved(r.u32())), r.name())
+		})
+		content := appendSized(append(appendSized(nil, "name"), functionNames), list)
+		return appendSized([]byte{sectionCustom}, content)
+	}
+	return nil
+}

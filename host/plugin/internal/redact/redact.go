@@ -1,0 +1,85 @@
+// Package redact blanks secrets out of text.
+package redact
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	mark = "[redacted]"
+	// A shorter value is no secret, and blanking it would garble every message.
+	shortest = 4
+)
+
+// A Redactor knows a set of secrets. Its zero value knows none.
+type Redactor struct {
+	forms   []string
+	longest int
+}
+
+// New returns a redactor for the secrets as they are, quoted and escaped for a URL,
+// and for each of their lines, since output is logged line by line.
+func New(secrets []string) Redactor {
+	var r Redactor
+	for _, s := range secrets {
+		quoted := strconv.Quote(s)
+		for _, form := range append(strings.Split(s, "\n"), s, quoted[1:len(quoted)-1], url.QueryEscape(s), url.PathEscape(s)) {
+			if form = strings.TrimSpace(form); min(len(form), len(s)) >= shortest && !slices.Contains(r.forms, form) {
+				r.forms = append(r.forms, form)
+				r.longest = max(r.longest, len(form))
+			}
+		}
+	}
+	return r
+}
+
+// Margin is how much text must be kept on the far side of a cut, for [Redactor.Slice]
+// to know a secret that the cut runs through.
+func (r Redactor) Margin() int { return r.longest }
+
+// Text returns s without its secrets, as valid UTF-8.
+func (r Redactor) Text(s string) string { return r.Slice(s, 0, len(s)) }
+
+// Slice is Text for s[from:to]. It also blanks a secret that is only partly inside.
+func (r Redactor) Slice(s string, from, to int) string {
+	var hidden []bool
+	s = s[:min(len(s), to+r.longest)]
+	for _, form := range r.forms {
+		for at, end := 0, 0; ; at++ {
+			i := strings.Index(s[at:], form)
+			if i < 0 {
+				break
+			}
+			if hidden == nil {
+				hidden = make([]bool, len(s))
+			}
+			at += i
+			for end = max(end, at); end < at+len(form); end++ {
+				hidden[end] = true
+			}
+		}
+	}
+	if hidden == nil {
+		return strings.ToValidUTF8(s[from:to], "\uFFFD")
+	}
+	var b strings.Builder
+	for i := from; i < to; i++ {
+		if !hidden[i] {
+			b.WriteByte(s[i])
+		} else if i == from || !hidden[i-1] {
+			b.WriteString(mark)
+		}
+	}
+	return strings.ToValidUTF8(b.String(), "\uFFFD")
+}
+
+// Head is Text for the first n bytes of s, with an ellipsis if there were more.
+func (r Redactor) Head(s string, n int) string {
+	if len(s) <= n {
+		return r.Text(s)
+	}
+	return r.Slice(s, 0, n) + "…"
+}
