@@ -1,0 +1,130 @@
+package config
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/host/plugin"
+)
+
+// ReadSources reads only the name, path and source of each plugin, so that building
+// needs none of the variables that running does.
+func ReadSources(path string) (*Config, error) {
+	return read(path, os.LookupEnv, func(r reader, root node) {
+		plugins, ok := root.Get("plugins")
+		if !ok {
+			return
+		}
+		r.Plugins = each(plugins, func(name string, n node) Plugin {
+			return r.pluginWith(name, n, func(key string) bool { return key == "path" || key == "source" })
+		})
+	})
+}
+
+func (r reader) plugin(name string, n node) Plugin {
+	return r.pluginWith(name, n, func(string) bool { return true })
+}
+
+func (r reader) pluginWith(name string, n node, wanted func(key string) bool) Plugin {
+	p := Plugin{Name: name, Line: n.Line()}
+	keys := fields{
+		"path":        func(n node) { p.Path = r.path(n) },
+		"source":      func(n node) { p.Source = r.path(n) },
+		"timeout":     func(n node) { p.Timeout = positive(n) },
+		"memory":      func(n node) { p.Memory = size(n, 64<<10, 4<<30) },
+		"concurrency": func(n node) { p.Concurrency = n.Int(1) },
+		"allow":       func(n node) { p.Allow = r.allow(n) },
+		"config": func(n node) {
+			if n.IsMap() {
+				p.Config = r.watching(n).Value()
+			} else if !n.IsNull() {
+				n.Failf(`expected a map of "key: value"`)
+			}
+		},
+	}
+	for key := range keys {
+		if !wanted(key) {
+			keys[key] = func(node) {}
+		}
+	}
+	n.Fields(keys)
+	n.Check(checkName(name))
+	if p.Path == "" && p.Source == "" {
+		n.Failf(`needs a "path" to its .wasm file, or a "source" to build it from`)
+	}
+	if p.Path == "" {
+		p.Path = filepath.Join(r.Dir, ".wasmbus", name+".wasm")
+	}
+	return p
+}
+
+func (r reader) path(n node) string {
+	path := filepath.FromSlash(filled(n))
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(r.Dir, path)
+}
+
+func (r reader) allow(n node) (a plugin.Allow) {
+	n.Fields(fields{
+		"handle":   func(n node) { a.Handle = patterns(n) },
+		"dispatch": func(n node) { a.Dispatch = patterns(n) },
+		"http": func(n node) {
+			for _, item := range n.Items() {
+				a.HTTP = append(a.HTTP, r.origin(item))
+			}
+		},
+	})
+	return a
+}
+
+func patterns(n node) []string {
+	all := n.Texts()
+	for _, pattern := range all {
+		n.Check(abi.CheckPattern(pattern))
+	}
+	return all
+}
+
+func (r reader) origin(n node) (o plugin.Origin) {
+	if !n.IsMap() {
+		return plugin.Origin{Origin: originText(n)}
+	}
+	n.Fields(fields{
+		"origin": func(n node) { o.Origin = originText(n) },
+		"headers": func(n node) {
+			o.Headers = map[string]string{}
+			for name, value := range n.Entries() {
+				o.Headers[headerName(value, name)] = r.secret(value)
+				if strings.ContainsAny(o.Headers[name], "\r\n\x00") {
+					value.Failf("a header's value cannot hold a line break")
+				}
+			}
+		},
+	}, "origin")
+	return o
+}
+
+// originText does not quote what it refuses: a webhook's URL is often itself a secret.
+func originText(n node) string {
+	text := strings.TrimSuffix(n.Text(), "/")
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || !strings.EqualFold(text, u.Scheme+"://"+u.Host) {
+		n.Failf("expected an origin such as https://api.example.com: a scheme, a host and perhaps a port, with no path")
+	}
+	return text
+}
+
+var headerToken = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+
+func headerName(n node, name string) string {
+	if !headerToken.MatchString(name) {
+		n.Failf("%q is not a header's name", name)
+	}
+	return name
+}

@@ -1,0 +1,72 @@
+# Every key there is.
+x-patient: &patient {max_retries: 10, delay: 1m}
+
+dsn: postgresql://app:${DB_PASSWORD}@db/app
+state: {dsn: "sqlite://state.db"}
+max_message_size: 16 MiB
+
+plugins:
+  podcast:
+    path: out/podcast.wasm
+    source: .
+    timeout: 1m
+    memory: 64MB
+    concurrency: 4
+    config: {cdn: "${CDN_URL}/v1", region: "${REGION:-eu-west}", pin: 007}
+    allow:
+      http:
+        - https://cdn.example.com/
+        - origin: https://api.example.com
+          headers: {Authorization: "Bearer ${API_TOKEN}"}
+      handle: [podcast.*]
+      dispatch: []
+
+transports:
+  async:
+    lease: 45s
+    retry: {<<: *patient, multiplier: 1.5, jitter: 0, max_delay: 1d}
+    failure_transport: dead
+    concurrency: 8
+    rate: 100/s
+    max_snooze: 2h
+    type: podcast.uploaded
+  dead:
+  now: {dsn: "sync://"}
+
+routing:
+  podcast.*: async
+  podcast.failed: [now, async]
+  podcast.release: []
+
+buses:
+  events:
+    allow_no_handler: true
+    default_middleware: false
+    middleware: [retry, audit]
+
+schedules:
+  nightly:
+    cron: 30 2 * * *
+    timezone: Europe/Paris
+    catch_up: skip
+    message:
+      type: podcast.sweep
+      body: {days: 30}
+      chain: [{type: podcast.report, delay: 10m}]
+      on_failure: {type: podcast.failed}
+  often: {every: 15m, message: {type: podcast.poll}}
+
+webhooks:
+  github:
+    type: github.{X-GitHub-Event}
+    headers: [X-GitHub-Delivery]
+    signature: github
+    secret: ${HOOK_SECRET}
+    unique: {header: X-GitHub-Delivery, for: 3d}
+    transport: async
+
+http:
+  listen: 8080
+  hooks_listen: 0.0.0.0:8081
+  token: ${TOKEN}
+  dispatch_token: written-in-the-file
