@@ -110,7 +110,7 @@ func Inputs(source string) ([]string, error) {
 	for _, path := range paths {
 		info, err := os.Stat(path)
 		switch {
-		case err != nil:
+		case err != nil, installed(path):
 		case info.IsDir():
 			folders = append(folders, path)
 		default:

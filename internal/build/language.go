@@ -13,6 +13,10 @@ import (
 // languages is in the order of detection.
 var languages = []*language{
 	&golang,
+	&typescript,
+	&rust,
+	&cFamily,
+	&wat,
 }
 
 // A language says how to recognise and build one kind of source folder.

@@ -1,0 +1,67 @@
+// What the adapter offers. The numbers are the order of the table in its $native.
+
+declare function __native(
+  op: number,
+  buffer: ArrayBufferLike,
+  start: number,
+  end: number,
+  text?: string,
+): number;
+
+const none = new ArrayBuffer(1);
+
+function withBytes(op: number, bytes: ArrayBufferView, text?: string): number {
+  return __native(op, bytes.buffer, bytes.byteOffset, bytes.byteOffset + bytes.byteLength, text);
+}
+
+/** Reads UTF-8 from a range of a buffer. */
+export function readText(buffer: ArrayBufferLike, start: number, end: number): string {
+  return __native(0, buffer, start, end) as unknown as string;
+}
+
+/** Writes text as UTF-8 to a range of a buffer if it fits. Returns its length either way. */
+export function writeText(buffer: ArrayBufferLike, start: number, end: number, text: string): number {
+  return __native(1, buffer, start, end, text.toWellFormed());
+}
+
+export function utf8(text: string): Uint8Array<ArrayBuffer> {
+  const bytes = new Uint8Array(writeText(none, 0, 0, text));
+  writeText(bytes.buffer, 0, bytes.length, text);
+  return bytes;
+}
+
+export function read(length: number): Uint8Array {
+  const bytes = new Uint8Array(length);
+  withBytes(2, bytes);
+  return bytes;
+}
+
+export function reply(bytes: Uint8Array): void {
+  withBytes(3, bytes);
+}
+
+export function call(bytes: Uint8Array): Uint8Array {
+  return read(withBytes(4, bytes));
+}
+
+export function fillRandom(bytes: ArrayBufferView): void {
+  if (withBytes(5, bytes) !== 0) throw new Error("the host gave no random bytes");
+}
+
+export function sleep(milliseconds: number): void {
+  // A WASI subscription to the monotonic clock, with a relative timeout.
+  const subscription = new DataView(new ArrayBuffer(48));
+  subscription.setUint32(16, 1, true);
+  subscription.setBigUint64(24, BigInt(Math.ceil(milliseconds * 1e6)), true);
+  if (withBytes(6, subscription) !== 0) throw new Error("the host cannot sleep");
+}
+
+/** Runs promise callbacks until none is left. */
+export function runJobs(): void {
+  __native(7, none, 0, 0);
+}
+
+/** Prints text to standard error and traps, which ends this instance. */
+export function abort(text: string): never {
+  return __native(8, none, 0, 0, text) as never;
+}

@@ -1,0 +1,109 @@
+// Answers the host: what the adapter's exports lead to.
+import { Attempt } from "./context.ts";
+import { decode } from "./decode.ts";
+import { encodeFrame } from "./encode.ts";
+import { PermanentError } from "./errors.ts";
+import { format } from "./format.ts";
+import { type BatchHandler, type Handler, handlers, manifest } from "./handlers.ts";
+import { drive, rejections } from "./loop.ts";
+import { abort, read, reply } from "./native.ts";
+import { parseAsync, type Schema } from "./schema.ts";
+import { installGlobals } from "./web/install.ts";
+import { faultOf, type Outcome, type Request } from "./wire.ts";
+
+/** Returns the function that the adapter sends its numbered events to. */
+export function start(load: () => Promise<unknown>) {
+  installGlobals();
+  return function onEvent(event: number, subject: unknown, reason: unknown): void {
+    if (event === 0) initialize(load);
+    else if (event === 1) reply(encodeFrame(manifest()));
+    else if (event === 2) reply(encodeFrame(answer(decode(read(subject as number)) as Request)));
+    else if (event === 3) rejections.set(subject, reason);
+    else rejections.delete(subject);
+  };
+}
+
+function initialize(load: () => Promise<unknown>): void {
+  try {
+    drive(load);
+  } catch (thrown) {
+    abort(format(thrown));
+  }
+  if (handlers.size === 0)
+    abort("the plugin has no handlers; call handle() at the top level of its entry file");
+}
+
+function answer({ handler: name, messages }: Request): Outcome[] {
+  const handler = handlers.get(name);
+  const attempts = messages.map((delivery, i) => new Attempt(delivery, handler?.batch ? i : undefined));
+  const bodies = messages.map((delivery) => delivery.body);
+  try {
+    if (!handler) throw new PermanentError(`the plugin has no handler named "${name}"`);
+    drive(() =>
+      handler.batch
+        ? runBatch(handler.run, handler.schema, bodies, attempts)
+        : runOne(handler.run, handler.schema, bodies[0], attempts[0] as Attempt),
+    );
+  } catch (thrown) {
+    // No one message can be blamed, so none may count as done.
+    const error = faultOf(thrown);
+    return attempts.map((attempt) => {
+      attempt.fail(thrown);
+      return attempt.outcome?.error ? attempt.outcome : { error };
+    });
+  }
+  return attempts.map((attempt) => attempt.outcome as Outcome);
+}
+
+async function runOne(
+  run: Handler<unknown>,
+  schema: Schema | undefined,
+  bytes: Uint8Array | undefined,
+  ctx: Attempt,
+) {
+  try {
+    const body = parseAsync("the body", bytes, schema);
+    finish(ctx, await run(body instanceof Promise ? await body : body, ctx));
+  } catch (thrown) {
+    ctx.fail(thrown);
+  }
+}
+
+async function runBatch(
+  run: BatchHandler<unknown>,
+  schema: Schema | undefined,
+  bodies: (Uint8Array | undefined)[],
+  attempts: Attempt[],
+) {
+  const items = [];
+  for (const [i, ctx] of attempts.entries()) {
+    try {
+      items.push({ body: await parseAsync("the body", bodies[i], schema), ctx });
+    } catch (thrown) {
+      ctx.fail(thrown);
+    }
+  }
+  if (items.length === 0) return;
+
+  // The handler gets a copy, which it is free to drain.
+  const results = await run([...items]);
+  if (results !== undefined && !(Array.isArray(results) && results.length === items.length)) {
+    throw new TypeError(
+      `a batch handler must return nothing, or an array with an entry for each of its ${items.length} items`,
+    );
+  }
+  await Promise.all(
+    items.map(async ({ ctx }, i) => {
+      try {
+        finish(ctx, await results?.[i]);
+      } catch (thrown) {
+        ctx.fail(thrown);
+      }
+    }),
+  );
+}
+
+function finish(ctx: Attempt, result: unknown): void {
+  if (result instanceof Error) ctx.fail(result);
+  else ctx.succeed(result);
+}

@@ -1,0 +1,102 @@
+// The messages of the ABI, as docs/abi.md gives them, and the host call.
+import { decode } from "./decode.ts";
+import { encodeFrame } from "./encode.ts";
+import { HandlerError } from "./errors.ts";
+import { format } from "./format.ts";
+import { abort, call } from "./native.ts";
+import { causes, trace } from "./stack.ts";
+
+export interface Request {
+  handler: string;
+  messages: Delivery[];
+}
+
+export interface Delivery {
+  id: string;
+  type: string;
+  body?: Uint8Array;
+  attempt: number;
+  sent_at: number;
+  correlation: string;
+  cause?: string;
+  headers?: Record<string, string>;
+  results?: Record<string, Uint8Array>;
+  failed?: {
+    message: Pick<Delivery, "id" | "type" | "body" | "headers">;
+    errors: {
+      handler?: string;
+      kind: string;
+      message: string;
+      code?: string;
+      trace?: string;
+      attempt: number;
+      at: number;
+    }[];
+    attempts: number;
+  };
+}
+
+export interface Receipt {
+  id: string;
+  transports?: string[];
+  results?: { handler: string; value?: Uint8Array }[];
+  parked?: boolean;
+  duplicate?: boolean;
+}
+
+export interface Outcome {
+  result?: Uint8Array | undefined;
+  dispatch?: object[] | undefined;
+  snooze?: number | undefined;
+  error?: Fault;
+}
+
+export interface Fault {
+  message: string;
+  code?: string | undefined;
+  trace?: string | undefined;
+  permanent?: boolean | undefined;
+  retry_after?: number | undefined;
+}
+
+/** Makes a host call, and throws the host's refusal. */
+export function hostCall<T = void>(request: { op: string; [argument: string]: unknown }): T {
+  const { value, error } = decode(call(encodeFrame(request))) as { value: T; error?: Fault };
+  if (error) {
+    const { code, permanent, retry_after: retryAfter } = error;
+    throw new HandlerError(error.message, { code, permanent, retryAfter });
+  }
+  return value;
+}
+
+/** Rounds a duration up to the whole milliseconds of the ABI. */
+export function duration(name: string, value: number | undefined): number | undefined {
+  if (value === undefined) return undefined;
+  if (typeof value !== "number" || !(value >= 0 && value <= Number.MAX_SAFE_INTEGER)) {
+    throw new RangeError(`${name} must be a number of milliseconds, zero or more, but is ${format(value)}`);
+  }
+  return Math.abs(Math.ceil(value));
+}
+
+/** Turns whatever was thrown into the ABI's error. */
+export function faultOf(thrown: unknown): Fault {
+  // The engine throws null when it has no memory left even for an error. A trap
+  // lets the host name the limit, and replace the instance.
+  if (thrown === null) abort("out of memory, or null was thrown");
+  if (!(thrown instanceof Error)) return { message: format(thrown) };
+  if (thrown.name === "InternalError" && thrown.message === "out of memory") abort(thrown.message);
+
+  const marked = causes(thrown).filter((e) => e instanceof HandlerError);
+  const code = marked.find((e) => e.code)?.code;
+  // The wait often comes from a header, and a bad one must not hide the failure.
+  const wait = marked
+    .map((e) => Math.ceil(Number(e.retryAfter)))
+    .find((n) => n > 0 && Number.isSafeInteger(n));
+  return {
+    message: String(thrown.message || thrown.name),
+    code: code === undefined ? undefined : String(code),
+    trace: trace(thrown),
+    permanent: marked.some((e) => e.permanent) || undefined,
+    retry_after: wait,
+  };
+}

@@ -1,0 +1,9 @@
+interface Card {
+  expired: boolean;
+}
+
+export function charge(card: Card = { expired: true }): void {
+  if (card.expired) {
+    throw new RangeError("the card has expired");
+  }
+}

@@ -1,0 +1,44 @@
+// Turns a script into a plugin: its bytecode, the adapter and the engine in one module.
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { CompileFlags, EvalFlags, QuickJS } from "quickjs-wasi";
+
+const { resolve } = createRequire(import.meta.url);
+const features = ["bulk-memory", "bulk-memory-opt", "nontrapping-float-to-int"];
+
+/**
+ * @param {string} script
+ * @param {string} output
+ */
+export async function link(script, output) {
+  const engine = readFileSync(resolve("quickjs-wasi/quickjs.wasm"));
+  const vm = await QuickJS.create({ wasm: engine });
+  // src/stack.ts knows the script by this name.
+  const bytecode = vm.compile(script, "<plugin>", EvalFlags.TYPE_GLOBAL, CompileFlags.STRIP_SOURCE);
+  const adapter = readFileSync(new URL("adapter.wat", import.meta.url), "utf8")
+    .replace("{{size}}", String(bytecode.length))
+    .replace("{{bytecode}}", Buffer.from(bytecode).toString("hex").replace(/../g, "\\$&"));
+
+  // The adapter exports _initialize too, so the engine's gets another name of the same length.
+  engine.write("engine_init", engine.indexOf("_initialize"));
+
+  const scratch = mkdtempSync(join(tmpdir(), "wasmbus-link-"));
+  try {
+    const [wat, wasm] = [join(scratch, "adapter.wat"), join(scratch, "engine.wasm")];
+    writeFileSync(wat, adapter);
+    writeFileSync(wasm, engine);
+    execFileSync(process.execPath, [
+      // Node would otherwise wait at exit for optimised code that it no longer needs.
+      "--liftoff-only",
+      resolve("binaryen/bin/wasm-merge"),
+      ...[wat, "env", wasm, "quickjs"],
+      ...features.map((feature) => `--enable-${feature}`),
+      ...["--debuginfo", "--output", output],
+    ]);
+  } finally {
+    rmSync(scratch, { recursive: true });
+  }
+}

@@ -1,0 +1,157 @@
+package ts_test
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/internal/testenv"
+)
+
+type object = map[string]any
+
+func unhex(t testing.TB, text string) abi.Value {
+	data, err := hex.DecodeString(text)
+	require.NoError(t, err)
+	return data
+}
+
+func TestValuesSurviveDecodingAndEncoding(t *testing.T) {
+	g := start(t, probe)
+	for name, c := range map[string]struct{ in, out string }{
+		"largest safe integer":  {in: "1b001fffffffffffff"},
+		"past it":               {in: "1b0020000000000001"},
+		"smallest safe integer": {in: "3b001ffffffffffffe"},
+		"below it":              {in: "3b001fffffffffffff"},
+		"largest uint64":        {in: "1bffffffffffffffff"},
+		"most negative integer": {in: "3bffffffffffffffff"},
+		"every width":           {in: "8817181818ff19010019ffff1a000100001affffffff1b0000000100000000"},
+		"bignums":               {in: "82c249010000000000000000c349010000000000000000"},
+		"negative zero":         {in: "fb8000000000000000"},
+		"half float":            {in: "f93e00", out: "fb3ff8000000000000"},
+		"whole float":           {in: "fa46c35000", out: "1961a8"},
+		"NUL and an emoji":      {in: "6600f09f988061"},
+		"a byte-order mark":     {in: "63efbbbf"},
+		"text whose head grows": {in: "7818" + strings.Repeat("c3a9", 12)},
+		"bytes":                 {in: "824043010203"},
+		"null and booleans":     {in: "83f6f5f4"},
+		"key order":             {in: "a2617a01616102"},
+		"a key named __proto__": {in: "a1695f5f70726f746f5f5fa1616101"},
+		"a key named toJSON":    {in: "a166746f4a534f4e01"},
+		"keys that are numbers": {in: "a26161010203"},
+		"an unknown tag":        {in: "81d8206161"},
+		"simple values":         {in: "82f0f8ff"},
+		"indefinite lengths":    {in: "9f7f61616162ff5f41014102ffbf616101ffff", out: "83626162420102a1616101"},
+		"the deepest nesting":   {in: strings.Repeat("81", abi.MaxBodyDepth) + "01"},
+		"a time":                {in: "c100", out: "7818" + hex.EncodeToString([]byte("1970-01-01T00:00:00.000Z"))},
+	} {
+		if c.out == "" {
+			c.out = c.in
+		}
+		assert.Equal(t, c.out, hex.EncodeToString(g.result("echo", unhex(t, c.in))), name)
+	}
+}
+
+func TestEveryValueOfTheCBORStandardArrives(t *testing.T) {
+	data, err := os.ReadFile(testenv.Data(t, "cbor-appendix-a.json"))
+	require.NoError(t, err)
+	var vectors []struct{ Hex string }
+	require.NoError(t, json.Unmarshal(data, &vectors))
+	require.NotEmpty(t, vectors)
+
+	passes, decodes := start(t, conformance), start(t, probe)
+	for _, v := range vectors {
+		body := unhex(t, v.Hex)
+		if body.Check() != nil {
+			continue // the standard has since withdrawn it
+		}
+		assert.Equal(t, []byte(body), decoded[[]byte](t, passes.result("raw", body)))
+		decodes.result("echo", body)
+	}
+}
+
+func TestValueThatCannotBeSentIsAPermanentError(t *testing.T) {
+	g := start(t, probe)
+	for source, want := range map[string]string{
+		"const a = []; a.push(a); return a": "holds itself",
+		"return { f() {} }":                 "a function cannot be sent",
+		"return [Promise.resolve(1)]":       "await it",
+	} {
+		fault := g.fault("run", source)
+		assert.Contains(t, fault.Message, want)
+		assert.True(t, fault.Permanent)
+	}
+}
+
+func TestGetterMayLogWhileItIsEncoded(t *testing.T) {
+	result := start(t, probe).result("run", `return ["a", { get b() { console.log("x".repeat(999)); return "c" } }]`)
+	assert.Equal(t, value(t, []any{"a", object{"b": "c"}}), result)
+}
+
+func TestWrongShapeIsAPermanentErrorThatNamesTheField(t *testing.T) {
+	fault := start(t, conformance).fault("order", object{
+		"id": 1, "customer": "c", "currency": "EUR", "items": []any{object{"sku": "a", "quantity": "two", "price": 1}},
+	})
+	assert.Contains(t, fault.Message, "items[0].quantity: ")
+	assert.True(t, fault.Permanent)
+}
+
+func TestLargeBodiesRoundTrip(t *testing.T) {
+	g := start(t, probe)
+	for name, body := range largeBodies() {
+		sent := value(t, body)
+		assert.True(t, string(sent) == string(g.result("echo", sent)), name)
+	}
+}
+
+// largeBodies are about 1 MiB each.
+func largeBodies() map[string]any {
+	orders := make([]any, 5000)
+	for i := range orders {
+		orders[i] = order
+	}
+	return map[string]any{
+		"ascii":   strings.Repeat("a", 1<<20),
+		"unicode": strings.Repeat("é😀ab", 1<<17),
+		"bytes":   make([]byte, 1<<20),
+		"orders":  orders,
+	}
+}
+
+var order = object{"id": 1234567, "customer": "customer-1234567@example.com", "currency": "EUR", "total": 0, "items": []any{
+	object{"sku": "SKU-000001", "quantity": 1, "price": 1999},
+	object{"sku": "SKU-000002", "quantity": 2, "price": 499},
+	object{"sku": "SKU-000003", "quantity": 3, "price": 12999},
+}}
+
+func BenchmarkOrder(b *testing.B) {
+	g, body := start(b, conformance), value(b, order)
+	for b.Loop() {
+		g.result("order", body)
+	}
+}
+
+func BenchmarkLargeBody(b *testing.B) {
+	for name, body := range largeBodies() {
+		b.Run(name, func(b *testing.B) {
+			g, body := start(b, probe), value(b, body)
+			b.SetBytes(int64(len(body)))
+			for b.Loop() {
+				g.result("echo", body)
+			}
+		})
+	}
+}
+
+func BenchmarkInstance(b *testing.B) {
+	start(b, conformance)
+	for b.Loop() {
+		require.NoError(b, start(b, conformance).module.Close(b.Context()))
+	}
+}
