@@ -1,0 +1,109 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/transport"
+)
+
+// pageSize keeps a walk over a whole queue in bounded memory.
+const pageSize = 200
+
+// A Filter selects messages in a queue. The zero Filter selects all.
+type Filter struct {
+	// ID selects every message with that id.
+	ID string
+	// Type is a type or a pattern.
+	Type string
+	// After is the Cursor of the last entry already seen.
+	After string
+}
+
+// An Entry is a message as it lies in a queue.
+type Entry struct {
+	// Envelope has Raw set if the stored bytes do not decode.
+	Envelope *abi.Envelope
+	Cursor   string
+	// DueIn is above 0 while it is delayed.
+	DueIn  time.Duration
+	Leased bool
+}
+
+// Count says what a transport holds.
+func (b *Bus) Count(ctx context.Context, name string) (transport.Counts, error) {
+	e, err := b.queue(name)
+	if err != nil {
+		return transport.Counts{}, err
+	}
+	counts, err := e.store.Count(ctx, name)
+	if err != nil {
+		return counts, &StoreError{fmt.Sprintf("counting %q", name), err}
+	}
+	return counts, nil
+}
+
+// List yields a transport's messages in the order sent, delayed and leased ones
+// included, reading a page at a time. An error is the last thing that it yields.
+func (b *Bus) List(ctx context.Context, name string, filter Filter) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		e, lister, err := b.lister(name)
+		if err != nil {
+			yield(Entry{}, err)
+			return
+		}
+		for page, err := range pages(ctx, lister, name, filter) {
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			for _, item := range page {
+				env, _ := b.decode(e, item.Data, item.Foreign)
+				if !yield(Entry{Envelope: env, Cursor: item.Key, DueIn: item.DueIn, Leased: item.Leased}, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (b *Bus) lister(name string) (*endpoint, transport.Lister, error) {
+	e, err := b.queue(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	lister, ok := e.Store.(transport.Lister)
+	if !ok || !e.store.features.List {
+		return nil, nil, invalid("", "the store of transport %q cannot list messages; give it a DSN on SQLite, PostgreSQL or Redis", name)
+	}
+	return e, lister, nil
+}
+
+func pages(ctx context.Context, lister transport.Lister, queue string, filter Filter) iter.Seq2[[]transport.Item, error] {
+	return func(yield func([]transport.Item, error) bool) {
+		if filter.ID != "" && checkName(filter.ID) != nil {
+			return // no message has such an id, and a store may not take it in a query
+		}
+		if filter.Type != "" {
+			if err := abi.CheckPattern(filter.Type); err != nil {
+				yield(nil, invalidField("type", err))
+				return
+			}
+		}
+		q := transport.Query{Queue: queue, ID: filter.ID, Type: filter.Type, After: filter.After, Limit: pageSize}
+		for {
+			page, err := lister.List(ctx, q)
+			if err != nil {
+				yield(nil, &StoreError{fmt.Sprintf("listing %q", queue), err})
+				return
+			}
+			if len(page) == 0 || !yield(page, nil) || len(page) < q.Limit {
+				return
+			}
+			q.After = page[len(page)-1].Key
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package host
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/internal/units"
+)
+
+// A Call is one handler's run on one message. It is valid until the handler
+// returns, and for one goroutine at a time.
+//
+// What a handler dispatches and writes to state through it are its effects. They
+// count only if it succeeds.
+type Call struct {
+	attempt *Attempt
+	handler *Handler
+
+	result abi.Value
+	// err is the answer of a batch handler for this message.
+	err                error
+	dispatched, nested int
+}
+
+// Envelope returns the message with its stamps. Do not change it.
+func (c *Call) Envelope() *abi.Envelope { return c.attempt.Envelope }
+
+// Handler returns the handler's full name.
+func (c *Call) Handler() string { return c.handler.Name }
+
+// Logger returns the bus's logger, with the handler and the message named.
+func (c *Call) Logger() *slog.Logger {
+	env := c.Envelope()
+	return c.attempt.flow.bus.log.With("handler", c.Handler(), "type", env.Type, "id", env.ID)
+}
+
+// Decode decodes the body. Its error is permanent, as a retry would get the same body.
+func (c *Call) Decode(into any) error {
+	if err := c.Envelope().Body.Decode(into); err != nil {
+		return invalidField("body", err)
+	}
+	return nil
+}
+
+// SetResult sets what the handler returns: anything that [abi.ValueOf] accepts. An
+// inline caller gets it, and so do later steps if the message has the stamp As.
+func (c *Call) SetResult(v any) error {
+	value, err := encode("result", v)
+	if err != nil {
+		return err
+	}
+	if env := c.Envelope(); env.As != "" {
+		// Kept results travel in the envelope, so they count towards its size.
+		size, limit := len(value), c.attempt.flow.bus.maxSize
+		for _, earlier := range env.Results {
+			size += len(earlier)
+		}
+		if size > limit {
+			return overLimit("result", "the chain's results are over the size limit of %s", units.FormatSize(int64(limit)))
+		}
+	}
+	c.result = value
+	return nil
+}
+
+// Fail is how a batch handler fails this message alone.
+func (c *Call) Fail(err error) { c.err = err }
+
+// Dispatch defers a message: it goes out once every handler has returned and the
+// middleware has finished, and only if this handler succeeds. It inherits the
+// correlation and the bus, but neither the chain nor the hook. An error means that
+// the message is invalid.
+func (c *Call) Dispatch(m abi.Message) error {
+	f := c.attempt.flow
+	env, err := abi.NewEnvelope(m)
+	if err != nil {
+		return invalidField("body", err)
+	}
+	size, err := f.bus.check(env)
+	if err != nil {
+		return err
+	}
+	if len(f.deferred) >= maxDeferred || f.deferredSize+size > maxDeferredSize {
+		return overLimit("", "one delivery may dispatch at most %d messages and %s in all",
+			maxDeferred, units.FormatSize(maxDeferredSize))
+	}
+	c.attempt.stampFrom(env, roleDispatch, c.Handler(), c.dispatched)
+	c.dispatched++
+	f.deferredSize += size
+	f.deferred = append(f.deferred, deferred{env: env, values: c.attempt.inner})
+	return nil
+}
+
+// Depth is 0 for most calls. A call with a higher one is being waited for by calls
+// with a lower one, as in a nested dispatch, so a handler with a bounded pool must
+// keep a place in reserve for each depth. It is at most [MaxDepth] + 1.
+func (c *Call) Depth() int { return c.attempt.job.depth + c.attempt.job.lift }
+
+// Idle runs wait, which blocks until the handler can go on, and meanwhile lets the
+// worker use this message's slot for another transport.
+func (c *Call) Idle(wait func()) { c.attempt.flow.idle(wait) }
+
+func encode(field string, v any) (abi.Value, error) {
+	value, err := abi.ValueOf(v)
+	if err == nil && value != nil {
+		err = value.Check()
+	}
+	if err != nil {
+		return nil, invalidField(field, err)
+	}
+	return value, nil
+}
+
+// settleSnooze makes a snooze that cannot be honoured an ordinary failure.
+func (a *Attempt) settleSnooze(f *Failure) {
+	if f.snooze == 0 {
+		return
+	}
+	switch e := a.policy; {
+	case e == nil || e.sync():
+		f.Err = fmt.Errorf("cannot snooze for %v: %s has no queue to wait in", f.snooze, a.Envelope.Type)
+	case f.snooze > e.MaxSnooze-a.Envelope.Snoozed:
+		f.Err = fmt.Errorf("cannot snooze for %v: transport %q allows %v in all (max_snooze)", f.snooze, e.Name, e.MaxSnooze)
+	default:
+		return
+	}
+	f.snooze = 0
+}

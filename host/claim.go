@@ -1,0 +1,173 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wasmbus/wasmbus/transport"
+)
+
+const (
+	// prefetchTime is how much work a lane keeps ready, so that fast handlers get
+	// large claims and slow ones hoard nothing.
+	prefetchTime = 20 * time.Millisecond
+	maxClaim     = 512
+	maxClaimSize = 8 << 20
+	// A lane claims no more while it holds this much, whatever the backlog.
+	maxHeld     = 4 * maxClaim
+	maxHeldSize = 32 << 20
+
+	// pollInterval finds what a store's Watch missed. A draining worker looks sooner,
+	// as nothing tells it when another worker has finished.
+	pollInterval  = time.Second
+	drainInterval = 200 * time.Millisecond
+	storeTimeout  = 30 * time.Second
+)
+
+// claim starts a claim on each lane that wants messages and may have some.
+func (s *scheduler) claim() {
+	for n := range s.lanes {
+		l := s.inTurn(n)
+		if l.claiming {
+			continue
+		}
+		if l.woken.Swap(false) && l.err == nil && !l.throttled {
+			l.due = true
+		}
+		if !l.due {
+			continue
+		}
+		want := l.want()
+		if s.cfg.Limit > 0 {
+			want = min(want, s.cfg.Limit-s.taken)
+		}
+		if want > 0 {
+			l.claim(want)
+		}
+	}
+}
+
+// want returns how many messages the lane should claim now.
+func (l *lane) want() int {
+	s := l.worker
+	if s.cfg.Concurrency == 1 || s.cfg.Limit > 0 {
+		// One claim at a time, or the lanes would not take their turns.
+		if s.claiming() {
+			return 0
+		}
+	}
+	if s.cfg.Concurrency == 1 {
+		if s.active() > 0 {
+			return 0
+		}
+		return 1
+	}
+	if len(l.held)-l.batched >= maxHeld || l.heldBytes >= maxHeldSize {
+		return 0
+	}
+	// With no slot free it still needs one message ready, to get its turn.
+	target := min(l.limit-l.running, max(s.free, 1))
+	if l.cost > 0 && l.Rate.Count == 0 {
+		target += int(min(prefetchTime*time.Duration(l.limit)/l.cost, 2*maxClaim))
+	}
+	if len(l.ready) > target/2 {
+		return 0
+	}
+	return min(target-len(l.ready), l.window)
+}
+
+func (l *lane) claim(want int) {
+	s := l.worker
+	c := transport.Claim{Queue: l.Name, Max: want, MaxBytes: maxClaimSize, Lease: l.Lease}
+	ownRate := l.Rate.Count > 0 && !l.store.features.Rate
+	if ownRate {
+		now := time.Now()
+		allowed, from := l.Rate.Allow(l.rateNext, now)
+		if l.rateNext = from; allowed == 0 {
+			l.claimed(transport.Claimed{Throttled: true, Next: from.Sub(now)}, s.epoch)
+			return
+		}
+		c.Max = min(want, allowed)
+	} else {
+		c.Rate = l.Rate
+	}
+
+	l.claiming, l.due = true, false
+	s.taken += c.Max
+	epoch := s.epoch
+	s.errand(func(ctx context.Context) func() {
+		got, err := l.store.Claim(ctx, c)
+		return func() {
+			l.claiming = false
+			s.taken += len(got.Deliveries) - c.Max
+			if ownRate {
+				l.rateNext = l.rateNext.Add(time.Duration(len(got.Deliveries)) * l.Rate.Interval())
+			}
+			l.accept(got.Deliveries)
+			if err != nil {
+				l.failed(err)
+			} else {
+				l.claimed(got, epoch)
+			}
+		}
+	})
+}
+
+func (l *lane) failed(err error) {
+	l.err, l.busy, l.due = &StoreError{fmt.Sprintf("claiming from %q", l.Name), err}, false, false
+	l.failures++
+	// An outage is logged when it starts, and then about twice a minute.
+	if l.failures%15 == 1 && !l.worker.stopping {
+		l.worker.bus.log.Error("a store is down; the worker will keep trying", "error", l.err)
+	}
+	l.poll.Reset(backoff(l.failures))
+}
+
+// claimed decides when to claim next.
+func (l *lane) claimed(got transport.Claimed, epoch uint64) {
+	s := l.worker
+	if l.err != nil {
+		s.bus.log.Info("the store is back", "transport", l.Name)
+		l.err, l.failures = nil, 0
+	}
+	l.busy, l.throttled = len(got.Deliveries) > 0, got.Throttled
+	if l.busy {
+		l.due, l.emptyAt = true, 0
+		return
+	}
+	l.due, l.emptyAt, s.recount = false, epoch, true
+	wait := pollInterval
+	if s.cfg.Drain {
+		wait = drainInterval
+	}
+	if got.Next > 0 {
+		wait = min(wait, got.Next)
+	}
+	l.poll.Reset(wait)
+}
+
+// accept takes hold of claimed messages. A suspect among them sends back all that has
+// not started, so that no other message is blamed if it kills the process.
+func (l *lane) accept(claimed []transport.Delivery) {
+	if len(claimed) == 0 {
+		return
+	}
+	s, now := l.worker, time.Now()
+	for _, c := range claimed {
+		d := &delivery{Delivery: c, lane: l, renewed: now}
+		l.held[d], l.heldBytes, l.ready = struct{}{}, l.heldBytes+len(d.Data), append(l.ready, d)
+	}
+	l.window = min(2*l.window, maxClaim)
+
+	if i := slices.IndexFunc(l.ready, func(d *delivery) bool { return suspect(&d.Delivery) }); i >= 0 {
+		l.window = 1
+		if s.suspect == nil && !s.stopping {
+			s.suspect, l.ready = l.ready[i], slices.Delete(l.ready, i, i+1)
+		}
+	}
+	if s.suspect != nil || s.stopping {
+		s.giveBackReady()
+	}
+}

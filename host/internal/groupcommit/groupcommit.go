@@ -1,0 +1,112 @@
+// Package groupcommit shares a store's commits between callers. A batch is whatever
+// gathered during the last commit, so there is no timer, and a lone settle waits
+// for nothing.
+package groupcommit
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/wasmbus/wasmbus/transport"
+)
+
+const (
+	maxSettles = 1024
+	maxBytes   = 16 << 20
+	// timeout ends a commit to a store that has stopped answering.
+	timeout = 30 * time.Second
+)
+
+// A Queue commits settles in the order given. It runs a goroutine only while it has some.
+type Queue struct {
+	store transport.Store
+
+	mu      sync.Mutex
+	waiting []*batch
+	running bool
+}
+
+type batch struct {
+	settles []transport.Settle
+	bytes   int
+	results []transport.Result
+	done    chan struct{}
+}
+
+// New returns the queue of a store.
+func New(store transport.Store) *Queue { return &Queue{store: store} }
+
+// Commit returns the result of s. If ctx ends first, s may still commit.
+func (q *Queue) Commit(ctx context.Context, s transport.Settle) transport.Result {
+	if err := ctx.Err(); err != nil {
+		return transport.Result{Err: err}
+	}
+	b, i := q.add(s)
+	select {
+	case <-b.done:
+		return b.results[i]
+	case <-ctx.Done():
+		return transport.Result{Err: ctx.Err()}
+	}
+}
+
+// Start queues s, and returns what waits for its result. A caller with many settles
+// starts them all first, so that they keep their order and share commits.
+func (q *Queue) Start(s transport.Settle) (wait func() transport.Result) {
+	b, i := q.add(s)
+	return func() transport.Result {
+		<-b.done
+		return b.results[i]
+	}
+}
+
+func (q *Queue) add(s transport.Settle) (*batch, int) {
+	size := 0
+	for i := range s.Send {
+		size += len(s.Send[i].Data)
+	}
+	for i := range s.Writes {
+		size += len(s.Writes[i].Data)
+	}
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].settles) == maxSettles || q.waiting[n-1].bytes+size > maxBytes {
+		q.waiting = append(q.waiting, &batch{done: make(chan struct{})})
+	}
+	b := q.waiting[len(q.waiting)-1]
+	b.settles, b.bytes = append(b.settles, s), b.bytes+size
+	if !q.running {
+		q.running = true
+		go q.run()
+	}
+	return b, len(b.settles) - 1
+}
+
+func (q *Queue) run() {
+	for b := q.next(); b != nil; b = q.next() {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		b.results = q.store.Commit(ctx, b.settles)
+		cancel()
+		if got := len(b.results); got != len(b.settles) {
+			b.results = make([]transport.Result, len(b.settles))
+			for i := range b.results {
+				b.results[i].Err = fmt.Errorf("the store gave %d results for %d settles", got, len(b.settles))
+			}
+		}
+		close(b.done)
+	}
+}
+
+func (q *Queue) next() *batch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.running = len(q.waiting) > 0; !q.running {
+		return nil
+	}
+	b := q.waiting[0]
+	q.waiting[0], q.waiting = nil, q.waiting[1:]
+	return b
+}
