@@ -1,0 +1,87 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/wasmbus/wasmbus/transport"
+)
+
+// Commit confirms the sends of all the settles, and only then acks those whose
+// sends were stored.
+func (s *store) Commit(ctx context.Context, settles []transport.Settle) []transport.Result {
+	b := s.newBatch(ctx, len(settles))
+	acks := make([]*nats.Msg, len(settles))
+	settled := map[transport.Lease]bool{}
+	for i, settle := range settles {
+		if settle.Lease != nil && settled[*settle.Lease] {
+			b.errs[i] = transport.ErrLeaseLost
+		} else if acks[i] = b.addSends(i, settle); acks[i] != nil {
+			settled[*settle.Lease] = true
+		}
+	}
+	b.flush()
+	for i, ack := range acks {
+		if ack != nil && b.errs[i] == nil {
+			b.add(i, ack)
+		}
+	}
+	b.flush()
+
+	results := make([]transport.Result, len(settles))
+	for i, err := range b.errs {
+		if err == nil && acks[i] != nil {
+			s.leases.remove(*settles[i].Lease)
+		}
+		results[i].Err = s.wrap(err)
+	}
+	return results
+}
+
+// addSends adds all of a settle's sends or none, and returns the ack to follow them.
+func (b *batch) addSends(i int, settle transport.Settle) (ack *nats.Msg) {
+	if len(settle.Reads)+len(settle.Writes) > 0 {
+		b.errs[i] = errors.New("this store keeps no state; give state a dsn of its own")
+		return nil
+	}
+	var sends []*nats.Msg
+	if settle.Lease != nil {
+		l, q := b.lease(i, *settle.Lease)
+		if l == nil {
+			return nil
+		}
+		ack = &nats.Msg{Subject: l.msg.Reply, Data: []byte("+ACK")}
+		if settle.GiveBack {
+			if again := q.copyOf(l); again.Size() <= b.store.maxPayload {
+				sends = append(sends, again)
+			} else {
+				ack.Data = []byte("-NAK") // a foreign message left no room for our headers
+			}
+		}
+	}
+	for _, m := range settle.Send {
+		if b.errs[i] = b.store.check(m); b.errs[i] != nil {
+			return nil
+		}
+		q := b.queue(i, m.Queue)
+		if q == nil {
+			return nil
+		}
+		sends = append(sends, q.publication(m))
+	}
+	b.add(i, sends...)
+	return ack
+}
+
+func (s *store) check(m transport.Message) error {
+	if limit := s.Features().MaxSize; len(m.Data) > limit {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d; raise max_payload on the server and in the DSN", len(m.Data), limit)
+	}
+	if m.Unique != "" {
+		return errors.New("this store keeps no unique keys")
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+// Package nats keeps queues in NATS JetStream, 2.12 or later. Importing it registers
+// the schemes nats://, tls:// and nats+tls://. See docs/nats.md.
+package nats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/wasmbus/wasmbus/transport"
+	"github.com/wasmbus/wasmbus/transport/internal/watch"
+)
+
+func init() {
+	for _, scheme := range []string{"nats", "tls", "nats+tls"} {
+		transport.Register(scheme, open)
+	}
+}
+
+const (
+	// replyTimeout bounds each wait for the server.
+	replyTimeout = 10 * time.Second
+	// headerRoom is the part of max_payload that is kept for headers.
+	headerRoom = 1024
+)
+
+var errClosed = errors.New("the store is closed")
+
+type store struct {
+	*config
+	leases   leases
+	watchers watch.Set
+	rewatch  chan struct{} // the watched queues have changed
+
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+
+	turn chan struct{} // a lock on current that a context can give up on
+	// current is the last connection made. It may have closed since.
+	current *conn
+}
+
+func open(_ context.Context, dsn string, opts transport.Options) (transport.Store, error) {
+	c, err := parseDSN(dsn, opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{config: c, rewatch: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.background.Go(s.watch)
+	return s, nil
+}
+
+func (s *store) Features() transport.Features {
+	return transport.Features{MaxSize: s.maxPayload - headerRoom}
+}
+
+func (s *store) Ping(ctx context.Context) error {
+	c, err := s.connect(ctx)
+	if err == nil {
+		_, err = c.js.AccountInfo(ctx)
+	}
+	return s.wrap(err)
+}
+
+func (s *store) Close() error {
+	s.end()
+	s.background.Wait()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	if s.current != nil {
+		s.current.Close()
+	}
+	return nil
+}
+
+// wrap says where an error came from.
+func (s *store) wrap(err error) error {
+	if err == nil || errors.Is(err, transport.ErrLeaseLost) {
+		return err
+	}
+	return fmt.Errorf("NATS at %s: %w", s.servers, err)
+}

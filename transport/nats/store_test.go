@@ -1,0 +1,230 @@
+package nats_test
+
+import (
+	"crypto/rand"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/require"
+
+	"github.com/wasmbus/wasmbus/internal/testserver"
+	"github.com/wasmbus/wasmbus/transport"
+	_ "github.com/wasmbus/wasmbus/transport/nats"
+	"github.com/wasmbus/wasmbus/transport/transporttest"
+)
+
+const patience = time.Minute
+
+// A client uses one queue of a store.
+type client struct {
+	*require.Assertions
+	t     *testing.T
+	store transport.Store
+	queue string
+}
+
+func connect(t *testing.T, dsn, queue string) client {
+	store, err := transport.Open(t.Context(), dsn, transport.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	return client{require.New(t), t, store, queue}
+}
+
+func (c client) sending(delay time.Duration, bodies ...string) (s transport.Settle) {
+	for _, body := range bodies {
+		s.Send = append(s.Send, transport.Message{Queue: c.queue, Data: []byte(body), Delay: delay})
+	}
+	return s
+}
+
+func (c client) try(s transport.Settle) error {
+	return c.store.Commit(c.t.Context(), []transport.Settle{s})[0].Err
+}
+
+func (c client) ready(claim transport.Claim) []transport.Delivery {
+	claim.Queue = c.queue
+	claimed, err := c.store.Claim(c.t.Context(), claim)
+	c.NoError(err)
+	return claimed.Deliveries
+}
+
+func (c client) next(lease time.Duration) transport.Delivery {
+	deadline := time.Now().Add(patience)
+	for time.Now().Before(deadline) {
+		for _, d := range c.ready(transport.Claim{Max: 1, Lease: lease}) {
+			return d
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	c.FailNow("nothing came due")
+	return transport.Delivery{}
+}
+
+func (c client) holds(want transport.Counts) {
+	c.t.Helper()
+	got, err := c.store.Count(c.t.Context(), c.queue)
+	c.NoError(err)
+	c.Equal(want, got)
+}
+
+func jetStream(t *testing.T, server *testserver.Server) jetstream.JetStream {
+	nc, err := nats.Connect(server.DSN)
+	require.NoError(t, err)
+	t.Cleanup(nc.Close)
+	js, err := jetstream.New(nc)
+	require.NoError(t, err)
+	return js
+}
+
+func TestStore(t *testing.T) {
+	t.Parallel()
+	server := testserver.NATS(t)
+	js := jetStream(t, server)
+	run := func(name string, test func(c client)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(connect(t, server.DSN, rand.Text()))
+		})
+	}
+	transporttest.Run(t, func(*testing.T) transporttest.Backend {
+		return transporttest.Backend{Open: func(t *testing.T) transport.Store { return connect(t, server.DSN, "").store }}
+	})
+
+	run("a claim sees a message as soon as it is stored", func(c client) {
+		for range 300 {
+			c.NoError(c.try(c.sending(0, "m")))
+			c.Len(c.ready(transport.Claim{Max: 5, Lease: time.Hour}), 1)
+		}
+	})
+
+	run("a claim ends cleanly at every byte limit", func(c client) {
+		for maxBytes := 150; maxBytes < 400; maxBytes++ {
+			c.NoError(c.try(c.sending(0, strings.Repeat("x", 150), strings.Repeat("y", 250))))
+			got := c.ready(transport.Claim{Max: 5, MaxBytes: maxBytes + 1, Lease: time.Hour})
+			c.Len(got, 2)
+		}
+	})
+
+	run("10,000 waiting retries stall nothing", func(c client) {
+		retries := make([]string, 10_000)
+		for i := range retries {
+			retries[i] = strconv.Itoa(i)
+		}
+		c.NoError(c.try(c.sending(time.Hour, retries...)))
+		c.NoError(c.try(c.sending(0, "fresh")))
+		c.Len(c.ready(transport.Claim{Max: 5, Lease: time.Hour}), 1)
+		c.NoError(c.try(c.sending(time.Millisecond, "short")))
+		c.Equal("short", string(c.next(time.Hour).Data))
+		c.holds(transport.Counts{Delayed: 10_000, Leased: 2})
+	})
+
+	run("a stale lease neither acks nor sends", func(c client) {
+		c.NoError(c.try(c.sending(0, "m")))
+		stale := c.next(50 * time.Millisecond)
+		c.Equal(1, connect(c.t, server.DSN, c.queue).next(time.Hour).Expiries)
+		late := c.sending(0, "effect")
+		late.Lease = &stale.Lease
+		c.ErrorIs(c.try(late), transport.ErrLeaseLost)
+		c.ErrorIs(c.store.Renew(c.t.Context(), []transport.Lease{stale.Lease}, time.Hour)[0], transport.ErrLeaseLost)
+		c.holds(transport.Counts{Leased: 1})
+	})
+
+	run("a failed send keeps the lease", func(c client) {
+		other := c
+		other.queue = rand.Text()
+		c.NoError(c.try(c.sending(0, "m")))
+		other.holds(transport.Counts{})
+		c.NoError(js.DeleteStream(c.t.Context(), "wasmbus-"+other.queue))
+
+		d, step := c.next(time.Hour), other.sending(0, "step")
+		step.Lease = &d.Lease
+		results := c.store.Commit(c.t.Context(), []transport.Settle{
+			step, c.sending(0, strings.Repeat("x", 1<<20)), c.sending(0, "neighbour"),
+		})
+		c.ErrorContains(results[0].Err, "is gone")
+		c.ErrorContains(results[1].Err, "raise max_payload")
+		c.NoError(results[2].Err)
+		c.holds(transport.Counts{Ready: 1, Leased: 1})
+
+		c.NoError(c.try(step))
+		other.holds(transport.Counts{Ready: 1})
+	})
+
+	run("takes foreign messages", func(c client) {
+		c.holds(transport.Counts{})
+		publish := func(data string, header nats.Header) transport.Delivery {
+			_, err := js.PublishMsg(c.t.Context(), &nats.Msg{Subject: "wasmbus." + c.queue, Data: []byte(data), Header: header})
+			c.NoError(err)
+			return c.next(time.Hour)
+		}
+		c.Nil(publish("\xa0", nil).Foreign)
+		typed := publish(`{"id":7}`, nats.Header{"Type": {"order"}, "Nats-Msg-Id": {"o7"}, "tenant": {"a"}})
+		c.WithinDuration(time.Now(), typed.Foreign.SentAt, patience)
+		c.Equal(&transport.Foreign{ID: "o7", Type: "order", Headers: map[string]string{"tenant": "a"}, SentAt: typed.Foreign.SentAt}, typed.Foreign)
+		bare := publish(`[]`, nil)
+		c.NotEmpty(bare.Foreign.ID)
+		c.Empty(bare.Foreign.Type)
+
+		for _, d := range []transport.Delivery{typed, bare} {
+			c.NoError(c.try(transport.Settle{Lease: &d.Lease, GiveBack: true}))
+			again := c.next(time.Hour)
+			again.Lease.Token = d.Lease.Token
+			c.Equal(d, again)
+		}
+	})
+
+	run("refuses a stream that it cannot trust", func(c client) {
+		c.holds(transport.Counts{})
+		stream, err := js.Stream(c.t.Context(), "wasmbus-"+c.queue)
+		c.NoError(err)
+		for want, change := range map[string]func(*jetstream.StreamConfig){
+			"upgrade wasmbus":  func(s *jetstream.StreamConfig) { s.Metadata = map[string]string{"wasmbus.format": "2"} },
+			"another prefix":   func(s *jetstream.StreamConfig) { s.Metadata = nil },
+			"deletes messages": func(s *jetstream.StreamConfig) { s.MaxMsgs = 10 },
+		} {
+			config := stream.CachedInfo().Config
+			change(&config)
+			_, err := js.UpdateStream(c.t.Context(), config)
+			c.NoError(err)
+			c.ErrorContains(connect(c.t, server.DSN, c.queue).try(c.sending(0, "m")), want)
+		}
+		c.holds(transport.Counts{})
+	})
+}
+
+func TestLosesNothingWhenTheServerIsKilled(t *testing.T) {
+	t.Parallel()
+	server := testserver.NATS(t)
+	c := connect(t, server.DSN, "jobs")
+	c.NoError(c.try(c.sending(0, "held", "ready")))
+	c.next(time.Second)
+	c.NoError(c.try(c.sending(time.Second, "soon")))
+	c.NoError(c.try(c.sending(72*time.Hour, "in days")))
+
+	server.Kill()
+	c.ErrorContains(c.try(c.sending(0, "refused")), server.Addr())
+	watcher := connect(t, server.DSN, "other") // opening needs no server
+	c.Error(watcher.store.Ping(t.Context()))
+	var wakes atomic.Int32
+	defer watcher.store.Watch(watcher.queue, func() { wakes.Add(1) })()
+	c.NoError(server.Start())
+
+	c.NoError(c.try(c.sending(0, "after")))
+	var got []string
+	for range 4 {
+		d := c.next(time.Hour)
+		got = append(got, string(d.Data))
+		c.NoError(c.try(transport.Settle{Lease: &d.Lease}))
+	}
+	c.ElementsMatch([]string{"held", "ready", "soon", "after"}, got)
+	c.holds(transport.Counts{Delayed: 1})
+
+	c.Eventually(func() bool { return wakes.Load() == 1 }, patience, time.Millisecond, "subscribing wakes")
+	c.NoError(c.try(watcher.sending(10*time.Millisecond, "m")))
+	c.Eventually(func() bool { return wakes.Load() == 2 }, patience, time.Millisecond, "a delay's end wakes")
+}
