@@ -1,0 +1,14 @@
+//go:build !wasip1
+
+package abi
+
+import (
+	"embed"
+
+	"github.com/wasmbus/wasmbus/internal/sdksrc"
+)
+
+//go:embed *.go internal/*/*.go
+var sources embed.FS
+
+func init() { sdksrc.Register("abi", sources) }

@@ -1,0 +1,64 @@
+package sdk
+
+import (
+	"fmt"
+	"log/slog"
+
+	"github.com/wasmbus/wasmbus/abi"
+)
+
+// A server answers the host's two questions. An instance gets one at a time, so it
+// can keep the buffers that no handler sees.
+type server struct {
+	request  abi.Request
+	outcomes abi.Outcomes
+	reply    []byte
+}
+
+// keptReply is the largest reply whose buffer is kept for the next.
+const keptReply = 64 << 10
+
+func (s *server) describe() []byte { return must(manifest.AppendCBOR(nil)) }
+
+// handle answers a request, which handlers may keep parts of. The reply is good
+// until the next call.
+func (s *server) handle(request []byte) []byte {
+	if err := s.request.UnmarshalCBOR(request); err != nil {
+		panic(fmt.Sprintf("the host's request: %v", err))
+	}
+	h, ok := handlers[s.request.Handler]
+	if !ok {
+		panic(fmt.Sprintf("the host asked for the handler %q, which this plugin does not have", s.request.Handler))
+	}
+	calls := make([]Context, len(s.request.Messages))
+	for i := range calls {
+		c := &calls[i]
+		c.Delivery, c.Log = s.request.Messages[i], logger
+		if h.batch {
+			c.index = new(i)
+			c.State.index, c.Log = c.index, slog.New(logHandler{index: c.index})
+		}
+	}
+	h.run(calls)
+
+	s.outcomes = s.outcomes[:0]
+	for i := range calls {
+		outcome := calls[i].outcome
+		if outcome.Error != nil || outcome.Snooze > 0 {
+			outcome.Result, outcome.Dispatch = nil, nil
+		}
+		s.outcomes = append(s.outcomes, outcome)
+	}
+	reply := must(s.outcomes.AppendCBOR(s.reply[:0]))
+	if cap(reply) <= keptReply {
+		s.reply = reply
+	}
+	return reply
+}
+
+func must(reply []byte, err error) []byte {
+	if err != nil {
+		panic(fmt.Sprintf("encoding the plugin's reply: %v", err))
+	}
+	return reply
+}
