@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/host/plugin"
 	"github.com/wasmbus/wasmbus/internal/textfile"
 	"github.com/wasmbus/wasmbus/retry"
@@ -49,18 +48,16 @@ type Config struct {
 	Secrets Secrets
 }
 
-// A Plugin is a module with its limits. Zero limits are those of package plugin.
+// A Plugin is a module and where it comes from. Zero limits are those of package plugin.
 type Plugin struct {
-	Name string
+	Module
 	Line int
-	// Path and Source are absolute. Source is empty when there is nothing to build.
-	Path, Source string
-	Timeout      time.Duration
-	Memory       int64
-	Concurrency  int
-	Config       abi.Value
-	Allow        plugin.Allow
+	// Source is the absolute path of what to build it from, if anything.
+	Source string
 }
+
+// Module lets Plugin embed a plugin.Config without hiding that one's field Config.
+type Module = plugin.Config
 
 // A Transport is a named queue. Zero limits are those of package host.
 type Transport struct {
@@ -93,7 +90,8 @@ type Bus struct {
 	Line           int
 	AllowNoHandler bool
 	// Bare turns the default stack off.
-	Bare       bool
+	Bare bool
+	// Middleware is nil if the bus lists none, and so takes all that Go code registers.
 	Middleware []string
 }
 

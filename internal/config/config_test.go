@@ -59,14 +59,15 @@ func TestEveryKeyIsRead(t *testing.T) {
 
 	p := c.Plugins[0]
 	assert.Equal(t, `{"cdn":"https://cdn.test/v1","region":"eu-west","pin":"007"}`, string(abijson.AppendValue(nil, p.Config)))
-	assert.Equal(t, Plugin{
-		Name: "podcast", Line: 9, Path: filepath.Join(c.Dir, "out", "podcast.wasm"), Source: c.Dir,
+	assert.Equal(t, c.Dir, p.Source)
+	assert.Equal(t, Module{
+		Name: "podcast", Path: filepath.Join(c.Dir, "out", "podcast.wasm"),
 		Timeout: time.Minute, Memory: 64 << 20, Concurrency: 4, Config: p.Config,
 		Allow: plugin.Allow{Handle: []string{"podcast.*"}, Dispatch: []string{}, HTTP: []plugin.Origin{
 			{Origin: "https://cdn.example.com"},
 			{Origin: "https://api.example.com", Headers: map[string]string{"Authorization": "Bearer api-token"}},
 		}},
-	}, p)
+	}, p.Module)
 
 	assert.Equal(t, []string{"async", "dead", "now"}, c.TransportNames())
 	assert.Equal(t, []string{"dead"}, c.FailureTransports())

@@ -30,7 +30,7 @@ func (r reader) plugin(name string, n node) Plugin {
 }
 
 func (r reader) pluginWith(name string, n node, wanted func(key string) bool) Plugin {
-	p := Plugin{Name: name, Line: n.Line()}
+	p := Plugin{Module: Module{Name: name}, Line: n.Line()}
 	keys := fields{
 		"path":        func(n node) { p.Path = r.path(n) },
 		"source":      func(n node) { p.Source = r.path(n) },

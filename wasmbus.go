@@ -1,0 +1,64 @@
+// Package wasmbus is a message bus whose handlers are WebAssembly plugins or Go functions.
+//
+// [Open] makes a [Bus] from a config file, and [New] from options alone. Both know the
+// schemes memory://, sync:// and sqlite://. For a broker, import its store as well:
+//
+//	import _ "github.com/wasmbus/wasmbus/transport/postgres"
+//
+// Messages are in package abi. Handlers, middleware and workers are in package host.
+package wasmbus
+
+import (
+	"context"
+	"os"
+
+	"github.com/wasmbus/wasmbus/host"
+	"github.com/wasmbus/wasmbus/internal/app"
+	"github.com/wasmbus/wasmbus/internal/config"
+)
+
+// A Bus is a [host.Bus] that owns its stores and its plugins.
+type Bus struct {
+	*host.Bus
+	app *app.App
+}
+
+// Open makes a bus from a config file, or from the wasmbus.yaml in a folder. Options add
+// to what the file says, and replace what it has under the same name. The file's
+// schedules, webhooks and listeners are for the wasmbus command, and are not started.
+func Open(ctx context.Context, configPath string, opts ...Option) (*Bus, error) {
+	cfg, err := config.Read(configPath, os.LookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, cfg, opts)
+}
+
+// New makes a bus from options, with the defaults of a config file: given no transport
+// and no route, it sends every message to "async" in the current folder's wasmbus.db.
+func New(ctx context.Context, opts ...Option) (*Bus, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	return open(ctx, &config.Config{Dir: dir}, opts)
+}
+
+func open(ctx context.Context, cfg *config.Config, opts []Option) (*Bus, error) {
+	spec := app.Spec{Config: cfg}
+	for _, apply := range opts {
+		apply(&spec)
+	}
+	a, err := app.Open(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.LoadPlugins(ctx); err != nil {
+		_ = a.Close()
+		return nil, err
+	}
+	return &Bus{Bus: a.Bus, app: a}, nil
+}
+
+// Close releases the plugins and closes the stores. Call it after the workers have returned.
+func (b *Bus) Close() error { return b.app.Close() }
