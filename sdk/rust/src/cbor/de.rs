@@ -1,0 +1,307 @@
+use std::borrow::Cow;
+
+use serde::de::value::SeqDeserializer;
+use serde::de::{self, DeserializeSeed, Error as _, Unexpected, Visitor};
+
+use super::number::{Decimal, float_to_integer};
+use super::read::{Head, Reader};
+use super::{Error, RAW, Result};
+
+impl<'de> Reader<'de> {
+    fn visit<V: Visitor<'de>>(&mut self, head: Head, visitor: V) -> Result<V::Value> {
+        match head {
+            Head::Unsigned(n) => visitor.visit_u64(n),
+            Head::Negative(n) => visit_integer(Some((true, u128::from(n) + 1)), visitor),
+            Head::Float(float) => visitor.visit_f64(float),
+            Head::Tag(4) => visitor.visit_f64(Decimal::read(self, head)?.to_float()?),
+            Head::Tag(_) => visit_integer(Decimal::read(self, head)?.to_integer(), visitor),
+            Head::Bool(flag) => visitor.visit_bool(flag),
+            Head::Null => visitor.visit_unit(),
+            Head::Bytes(_) => match self.string(head)? {
+                Cow::Borrowed(bytes) => visitor.visit_borrowed_bytes(bytes),
+                Cow::Owned(bytes) => visitor.visit_byte_buf(bytes),
+            },
+            Head::Text(_) => match self.string(head)? {
+                Cow::Borrowed(bytes) => visitor.visit_borrowed_str(utf8(bytes)?),
+                Cow::Owned(bytes) => visitor.visit_str(utf8(&bytes)?),
+            },
+            Head::Array(len) => self.elements(len, false, |elements| visitor.visit_seq(elements)),
+            Head::Map(len) => self.elements(len, false, |entries| visitor.visit_map(entries)),
+            Head::Simple => Err(mismatch(head, &visitor)),
+        }
+    }
+
+    fn elements<T>(
+        &mut self,
+        left: Option<u64>,
+        only_text_keys: bool,
+        visit: impl FnOnce(&mut Elements<'_, 'de>) -> Result<T>,
+    ) -> Result<T> {
+        self.nested(|reader| {
+            let key = reader.clone();
+            let mut elements = Elements {
+                reader,
+                left,
+                index: 0,
+                key,
+                only_text_keys,
+            };
+            let value = visit(&mut elements)?;
+            if elements.reader.more(&mut elements.left) {
+                return Err(Error::new("has too many elements"));
+            }
+            Ok(value)
+        })
+    }
+
+    /// Takes any number that is whole, however it was written.
+    fn integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        match self.item()? {
+            Head::Unsigned(n) => visitor.visit_u64(n),
+            Head::Negative(n) => visit_integer(Some((true, u128::from(n) + 1)), visitor),
+            Head::Float(float) => visit_integer(float_to_integer(float), visitor),
+            head @ Head::Tag(_) => visit_integer(Decimal::read(self, head)?.to_integer(), visitor),
+            head => Err(mismatch(head, &visitor)),
+        }
+    }
+
+    fn float(&mut self) -> Result<f64> {
+        match self.item()? {
+            Head::Float(float) => Ok(float),
+            Head::Unsigned(n) => Ok(n as f64),
+            Head::Negative(n) => Ok((-1 - i128::from(n)) as f64),
+            head @ Head::Tag(_) => Decimal::read(self, head)?.to_float(),
+            head => Err(mismatch(head, &"a number")),
+        }
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str> {
+    std::str::from_utf8(bytes).map_err(|_| Error::new("is text that is not UTF-8"))
+}
+
+/// Uses the narrowest visit, as few visitors take 128 bits.
+fn visit_integer<'de, V: Visitor<'de>>(
+    integer: Option<(bool, u128)>,
+    visitor: V,
+) -> Result<V::Value> {
+    let unfit =
+        |visitor| Error::invalid_type(Unexpected::Other("a number that does not fit"), &visitor);
+    match integer {
+        Some((false, n)) => match u64::try_from(n) {
+            Ok(n) => visitor.visit_u64(n),
+            Err(_) => visitor.visit_u128(n),
+        },
+        Some((true, n)) => match 0i128.checked_sub_unsigned(n).map(|n| (n, i64::try_from(n))) {
+            Some((_, Ok(n))) => visitor.visit_i64(n),
+            Some((n, _)) => visitor.visit_i128(n),
+            None => Err(unfit(visitor)),
+        },
+        None => Err(unfit(visitor)),
+    }
+}
+
+#[cold]
+fn mismatch(found: Head, expected: &dyn de::Expected) -> Error {
+    let found = match found {
+        Head::Unsigned(_) | Head::Negative(_) | Head::Float(_) | Head::Tag(_) => {
+            Unexpected::Unsigned(0)
+        }
+        Head::Bytes(_) => Unexpected::Bytes(&[]),
+        Head::Text(_) => Unexpected::Str(""),
+        Head::Array(_) => Unexpected::Seq,
+        Head::Map(_) => Unexpected::Map,
+        Head::Bool(flag) => Unexpected::Bool(flag),
+        Head::Null => Unexpected::Unit,
+        Head::Simple => Unexpected::Other("a simple value"),
+    };
+    Error::invalid_type(found, expected)
+}
+
+macro_rules! forward {
+    ($target:ident: $($method:ident)+) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.$target(visitor)
+        }
+    )+};
+}
+
+impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
+    type Error = Error;
+
+    forward!(integer: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
+    forward!(integer: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
+    forward!(deserialize_str: deserialize_string deserialize_char);
+    serde::forward_to_deserialize_any!(bool bytes byte_buf unit unit_struct map identifier tuple_struct);
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let head = self.item()?;
+        self.visit(head, visitor)
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.float()? {
+            wide if wide.is_finite() && (wide as f32).is_infinite() => {
+                Err(Error::new("is too large for f32"))
+            }
+            wide => visitor.visit_f32(wide as f32),
+        }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_f64(self.float()?)
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.item()? {
+            head @ Head::Text(_) => self.visit(head, visitor),
+            head => Err(mismatch(head, &visitor)),
+        }
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if let Head::Null = self.peek()? {
+            self.item()?;
+            return visitor.visit_none();
+        }
+        visitor.visit_some(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        match name {
+            RAW => visitor.visit_borrowed_bytes(self.skip()?),
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.item()? {
+            // Serde asks for a Vec<u8> as it does for any list.
+            head @ Head::Bytes(_) => {
+                let bytes = self.string(head)?;
+                SeqDeserializer::new(bytes.iter().copied()).deserialize_any(visitor)
+            }
+            head => self.visit(head, visitor),
+        }
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let len = match self.item()? {
+            Head::Map(len) => len,
+            // No body suits a struct of optional fields, and for any other the
+            // error names the field that it needs.
+            Head::Null => Some(0),
+            head => return Err(mismatch(head, &"a map")),
+        };
+        self.elements(len, true, |entries| visitor.visit_map(entries))
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.item()? {
+            head @ Head::Text(_) => {
+                let name = self.string(head)?;
+                visitor.visit_enum(de::value::StrDeserializer::new(utf8(&name)?))
+            }
+            Head::Map(len) => self.elements(len, true, |entry| {
+                visitor.visit_enum(de::value::MapAccessDeserializer::new(entry))
+            }),
+            head => Err(mismatch(head, &visitor)),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.skip()?;
+        visitor.visit_unit()
+    }
+}
+
+/// The elements of an array, or the entries of a map.
+struct Elements<'a, 'de> {
+    reader: &'a mut Reader<'de>,
+    left: Option<u64>,
+    index: usize,
+    /// Stands at the latest key, to read it again for an error's path.
+    key: Reader<'de>,
+    /// Serde would take the key 0 for a struct's first field.
+    only_text_keys: bool,
+}
+
+impl Elements<'_, '_> {
+    #[cold]
+    fn within_key(&mut self, error: Error) -> Error {
+        match self.key.item() {
+            Ok(head @ Head::Text(_)) => {
+                let key = self.key.string(head).unwrap_or_default();
+                error.within(format_args!(".{:.64}", String::from_utf8_lossy(&key)))
+            }
+            Ok(Head::Unsigned(key)) => error.within(format_args!("[{key}]")),
+            _ => error.within(format_args!("[?]")),
+        }
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Elements<'_, 'de> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        if !self.reader.more(&mut self.left) {
+            return Ok(None);
+        }
+        let index = self.index;
+        self.index += 1;
+        let element = seed.deserialize(&mut *self.reader);
+        element
+            .map(Some)
+            .map_err(|error| error.within(format_args!("[{index}]")))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        // A length is only a claim, but each element takes at least a byte.
+        self.left
+            .map(|left| left.min(self.reader.remaining() as u64) as usize)
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        while self.reader.more(&mut self.left) {
+            self.key = self.reader.clone();
+            match self.reader.peek()? {
+                Head::Text(_) => {}
+                _ if self.only_text_keys => {
+                    self.reader.skip()?;
+                    self.reader.skip()?;
+                    continue;
+                }
+                _ => {}
+            }
+            return seed.deserialize(&mut *self.reader).map(Some);
+        }
+        Ok(None)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        seed.deserialize(&mut *self.reader)
+            .map_err(|error| self.within_key(error))
+    }
+}
