@@ -1,0 +1,4 @@
+plugins:
+  wat:
+    path: plugin.wasm
+    source: .
