@@ -16,7 +16,7 @@ import (
 // The SDK's own scripts do the work. This file installs what they need.
 var typescript = language{
 	markers: []string{"package.json"},
-	sources: []string{"*.ts", "*.mts", "*.cts", "*.js", "*.mjs", "*.cjs", "package*.json", "tsconfig*.json"},
+	sources: []string{"*.ts", "*.mts", "*.cts", "*.js", "*.mjs", "*.cjs", "*.wat", "package*.json", "tsconfig*.json"},
 	inputs:  tsInputs,
 	compile: func(ctx context.Context, j *job) error {
 		sdk, err := findSDK(j.source, "ts")
@@ -68,7 +68,7 @@ func tsInputs(ctx context.Context, j *job) ([]string, error) {
 		return nil, fmt.Errorf("reading the bundler's list of inputs: %w", err)
 	}
 	paths = slices.Concat(paths, tree(j.source), tree(filepath.Join(sdk, "src")),
-		[]string{sdk, filepath.Join(sdk, "tools"), filepath.Join(sdk, "tools", "adapter.wat")})
+		[]string{sdk, filepath.Join(sdk, "tools")})
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
 }

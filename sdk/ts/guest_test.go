@@ -31,6 +31,7 @@ const (
 type guest struct {
 	t      testing.TB
 	module api.Module
+	handle api.Function
 	stderr bytes.Buffer
 	calls  []abi.Call
 	answer abi.Answer
@@ -93,6 +94,7 @@ func start(t testing.TB, dir string) *guest {
 		WithSysWalltime().WithSysNanotime().WithSysNanosleep().WithRandSource(rand.Reader))
 	require.NoError(t, err, g.stderr.String())
 	t.Cleanup(func() { _ = g.module.Close(context.Background()) })
+	g.handle = g.module.ExportedFunction(abi.ExportHandle)
 	g.calls, g.answer = nil, abi.Answer{}
 	return g
 }
@@ -128,7 +130,7 @@ func (g *guest) try(handler string, bodies ...any) (outcomes abi.Outcomes, err e
 	}
 	g.pending, err = req.AppendCBOR(nil)
 	require.NoError(g.t, err)
-	if _, err := g.module.ExportedFunction(abi.ExportHandle).Call(g.context(), uint64(len(g.pending))); err != nil {
+	if _, err := g.handle.Call(g.context(), uint64(len(g.pending))); err != nil {
 		return nil, err
 	}
 	require.NoError(g.t, outcomes.UnmarshalCBOR(g.replied))

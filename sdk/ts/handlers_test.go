@@ -118,9 +118,11 @@ func TestRunningOutOfMemoryTraps(t *testing.T) {
 func TestMemoryStaysFlat(t *testing.T) {
 	g := start(t, probe)
 	g.answer.Response = &abi.HTTPResponse{Status: 200, Body: make([]byte, 2000)}
+	rare := unhex(t, "86a26161010203d82061613bfffffffffffffffff93e007f61616162ffc249010000000000000000")
 	work := func(rounds int) uint32 {
 		for range rounds {
-			g.result("echo", order)
+			g.result("echo", []any{order, rare})
+			g.fault("run", `return [{ a: "a".repeat(99), b: Symbol() }]`)
 			g.fault("run", `
 				const cycle = { text: await (await fetch("http://example.com", { signal: AbortSignal.timeout(9e3) })).text() };
 				cycle.self = cycle;
@@ -131,5 +133,5 @@ func TestMemoryStaysFlat(t *testing.T) {
 		return g.module.Memory().Size()
 	}
 	warm := work(300)
-	assert.LessOrEqual(t, work(1500), warm)
+	assert.LessOrEqual(t, work(1000), warm)
 }

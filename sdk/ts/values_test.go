@@ -76,6 +76,39 @@ func TestEveryValueOfTheCBORStandardArrives(t *testing.T) {
 	}
 }
 
+func TestJavaScriptValuesHaveACBORForm(t *testing.T) {
+	g := start(t, probe)
+	for source, want := range map[string]string{
+		`"a\ud800한"`:                                               "6761efbfbded959c",
+		`"a".repeat(600) + "b".repeat(600)`:                        "7904b0" + strings.Repeat("61", 600) + strings.Repeat("62", 600),
+		`[1n, -1n, 2n ** 31n, -(2n ** 32n) - 1n]`:                  "8401201a800000003b0000000100000000",
+		`[2 ** 53, 0.5 + 0.5, -Infinity, NaN]`:                     "84fb434000000000000001fbfff0000000000000fb7ff8000000000000",
+		`[undefined, , sdk.float(1)]`:                              "83f6f6fb3ff0000000000000",
+		`{ a: undefined, b: 1 }`:                                   "a1616201",
+		`{ ...Array(30).fill(undefined), b: 1 }`:                   "a1616201",
+		`{ toJSON: () => 1 }`:                                      "01",
+		`new (class { a = 1 })()`:                                  "a1616101",
+		`[new Set([1]), new Proxy([2], {}), new Int16Array([3])]`:  "83810181028103",
+		`[new ArrayBuffer(1), new Uint8Array([1, 2]).subarray(1)]`: "8241004102",
+		`new Map([[[1], [2]]])`:                                    "a181018102",
+	} {
+		assert.Equal(t, want, hex.EncodeToString(g.result("run", "return "+source)), source)
+	}
+}
+
+func TestMalformedValueIsAPermanentError(t *testing.T) {
+	g := start(t, probe)
+	for _, bad := range []string{
+		"18", "1c", "1f", "ff", "0101", "6261", "5b7fffffffffffffff", "9bffffffffffffffff", "9f01", "a101", "bf01ff",
+		"c2", "df01", "f9", "fb00", "7f61", strings.Repeat("81", 100_000),
+	} {
+		g.answer.Value = unhex(t, bad)
+		fault := g.fault("run", `sdk.config("key")`)
+		assert.Equal(t, "a value is not well-formed CBOR", fault.Message, bad)
+		assert.True(t, fault.Permanent)
+	}
+}
+
 func TestValueThatCannotBeSentIsAPermanentError(t *testing.T) {
 	g := start(t, probe)
 	for source, want := range map[string]string{

@@ -5,13 +5,13 @@ declare function __native(
   buffer: ArrayBufferLike,
   start: number,
   end: number,
-  text?: string,
+  ...more: unknown[]
 ): number;
 
 const none = new ArrayBuffer(1);
 
-function withBytes(op: number, bytes: ArrayBufferView, text?: string): number {
-  return __native(op, bytes.buffer, bytes.byteOffset, bytes.byteOffset + bytes.byteLength, text);
+function withBytes(op: number, bytes: ArrayBufferView, more?: unknown): number {
+  return __native(op, bytes.buffer, bytes.byteOffset, bytes.byteOffset + bytes.byteLength, more);
 }
 
 /** Reads UTF-8 from a range of a buffer. */
@@ -20,7 +20,7 @@ export function readText(buffer: ArrayBufferLike, start: number, end: number): s
 }
 
 /** Writes text as UTF-8 to a range of a buffer if it fits. Returns its length either way. */
-export function writeText(buffer: ArrayBufferLike, start: number, end: number, text: string): number {
+function writeText(buffer: ArrayBufferLike, start: number, end: number, text: string): number {
   return __native(1, buffer, start, end, text.toWellFormed());
 }
 
@@ -61,7 +61,22 @@ export function runJobs(): void {
   __native(7, none, 0, 0);
 }
 
+export function decodeCBOR(
+  bytes: Uint8Array,
+  assemble: (major: number, ...parts: unknown[]) => unknown,
+): unknown {
+  return withBytes(8, bytes, assemble);
+}
+
+export function encodeCBOR(
+  value: unknown,
+  depth: number,
+  simplify: (value: unknown, depth: number) => unknown,
+): Uint8Array {
+  return __native(9, none, 0, 0, value, depth, simplify) as unknown as Uint8Array;
+}
+
 /** Prints text to standard error and traps, which ends this instance. */
 export function abort(text: string): never {
-  return __native(8, none, 0, 0, text) as never;
+  return __native(10, none, 0, 0, text) as never;
 }

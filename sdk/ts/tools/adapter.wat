@@ -31,11 +31,14 @@
   (import "quickjs" "qjs_free_cstring" (func $free_string (param i32)))
   (import "quickjs" "qjs_free_value" (func $free_value (param i32)))
 
+  (import "decode" "decode" (func $decode_cbor (param i32 i32 i64) (result i64)))
+  (import "encode" "encode" (func $encode_cbor (param i64 i32 i64) (result i64)))
+
   (data $program "{{bytecode}}")
   (global $program_size i32 (i32.const {{size}}))
 
   ;; 96 bytes for argument lists and out-parameters.
-  (global $scratch (mut i32) (i32.const 0))
+  (global $scratch (export "scratch") (mut i32) (i32.const 0))
   (global $undefined (mut i32) (i32.const 0))
   ;; The function onEvent of src/runtime.ts.
   (global $on_event (mut i32) (i32.const 0))
@@ -84,7 +87,7 @@
       (call $call_function (global.get $on_event) (global.get $undefined) (i32.const 3) (global.get $scratch))))
     (call $free_value (local.get $event)))
 
-  ;; The native function of src/native.ts: (op, buffer, start, end, text).
+  ;; The native function of src/native.ts: (op, buffer, start, end, ...more).
   (func $native (export "host_call")
     (param $name i32) (param $name_length i32) (param $this i32) (param $argc i32) (param $argv i32)
     (result i32)
@@ -100,9 +103,9 @@
     (local.set $length (i32.sub (local.get $end) (local.get $start)))
 
     (call $number (block $result (result i32)
-      (block $abort (block $run_jobs (block $sleep (block $random
-      (block $call (block $reply (block $read (block $encode (block $decode
-        (br_table $decode $encode $read $reply $call $random $sleep $run_jobs $abort
+      (block $abort (block $encode_cbor (block $decode_cbor (block $run_jobs (block $sleep (block $random
+      (block $call (block $reply (block $read (block $write_text (block $read_text
+        (br_table $read_text $write_text $read $reply $call $random $sleep $run_jobs $decode_cbor $encode_cbor $abort
           (call $integer (i32.load (local.get $argv)))))
       (return (call $new_string (local.get $ptr) (local.get $length))))
       (br $result (call $write_text (i32.load offset=16 (local.get $argv)) (local.get $ptr) (local.get $length))))
@@ -116,6 +119,10 @@
       (br $result (call $poll_oneoff (local.get $ptr) (global.get $scratch) (i32.const 1)
         (i32.add (global.get $scratch) (i32.const 32)))))
       (br $result (call $run_jobs)))
+      (return (call $box (call $decode_cbor (local.get $ptr) (local.get $length)
+        (i64.load (i32.load offset=16 (local.get $argv)))))))
+      (return (call $box (call $encode_cbor (i64.load (i32.load offset=16 (local.get $argv)))
+        (call $integer (i32.load offset=20 (local.get $argv))) (i64.load (i32.load offset=24 (local.get $argv)))))))
       (call $abort (i32.load offset=16 (local.get $argv)))
       unreachable)))
 
@@ -123,7 +130,7 @@
   (func $write_text (param $text i32) (param $ptr i32) (param $room i32) (result i32)
     (local $length i32)
     (local.set $text (call $get_string (local.get $text) (global.get $scratch)))
-    (if (i32.eqz (local.get $text)) (then (call $abort (call $get_exception))))
+    (if (i32.eqz (local.get $text)) (then (call $die)))
     (local.set $length (i32.load (global.get $scratch)))
     (if (i32.le_u (local.get $length) (local.get $room))
       (then (memory.copy (local.get $ptr) (local.get $text) (local.get $length))))
@@ -135,12 +142,21 @@
     (loop $next
       (local.set $status (call $execute_pending_job))
       (br_if $next (i32.gt_s (local.get $status) (i32.const 0))))
-    (if (local.get $status) (then (call $abort (call $get_exception))))
+    (if (local.get $status) (then (call $die)))
     (i32.const 0))
 
   (func $check (param $value i32) (result i32)
-    (if (call $is_exception (local.get $value)) (then (call $abort (call $get_exception))))
+    (if (call $is_exception (local.get $value)) (then (call $die)))
     (local.get $value))
+
+  ;; Gives a bare value a pointer. An exception becomes 0, which throws it.
+  (func $box (param $value i64) (result i32)
+    (local $ptr i32)
+    (if (i64.eq (local.get $value) (i64.const 0x600000000)) (then (return (i32.const 0))))
+    (i64.store (local.tee $ptr (call $number (i32.const 0))) (local.get $value))
+    (local.get $ptr))
+
+  (func $die (export "die") (call $abort (call $get_exception)))
 
   ;; Prints a value to standard error, and traps so that the host drops the instance.
   (func $abort (param $value i32)

@@ -4,10 +4,12 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { CompileFlags, EvalFlags, QuickJS } from "quickjs-wasi";
 
 const { resolve } = createRequire(import.meta.url);
-const features = ["bulk-memory", "bulk-memory-opt", "nontrapping-float-to-int"];
+const sibling = (/** @type {string} */ name) => fileURLToPath(new URL(name, import.meta.url));
+const features = ["mutable-globals", "bulk-memory", "bulk-memory-opt", "nontrapping-float-to-int"];
 
 /**
  * @param {string} script
@@ -18,7 +20,7 @@ export async function link(script, output) {
   const vm = await QuickJS.create({ wasm: engine });
   // src/stack.ts knows the script by this name.
   const bytecode = vm.compile(script, "<plugin>", EvalFlags.TYPE_GLOBAL, CompileFlags.STRIP_SOURCE);
-  const adapter = readFileSync(new URL("adapter.wat", import.meta.url), "utf8")
+  const adapter = readFileSync(sibling("adapter.wat"), "utf8")
     .replace("{{size}}", String(bytecode.length))
     .replace("{{bytecode}}", Buffer.from(bytecode).toString("hex").replace(/../g, "\\$&"));
 
@@ -34,7 +36,7 @@ export async function link(script, output) {
       // Node would otherwise wait at exit for optimised code that it no longer needs.
       "--liftoff-only",
       resolve("binaryen/bin/wasm-merge"),
-      ...[wat, "env", wasm, "quickjs"],
+      ...[wat, "env", wasm, "quickjs", sibling("decode.wat"), "decode", sibling("encode.wat"), "encode"],
       ...features.map((feature) => `--enable-${feature}`),
       ...["--debuginfo", "--output", output],
     ]);
