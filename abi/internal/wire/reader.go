@@ -74,6 +74,7 @@ func (r *Reader) Peek() byte {
 }
 
 // Head reads an item's first byte and its argument. After an error it gives Break.
+// It accepts a small simple value in two bytes, as RFC 7049 did.
 func (r *Reader) Head() (first byte, arg uint64) {
 	if r.Pos >= len(r.Data) {
 		r.Fail(truncated)
@@ -85,7 +86,7 @@ func (r *Reader) Head() (first byte, arg uint64) {
 	switch info := first &^ MajorMask; {
 	case info < 24:
 		return first, uint64(info)
-	case info == 24 && len(rest) >= 1 && (first < Simple || rest[0] >= 32):
+	case info == 24 && len(rest) >= 1:
 		r.Pos++
 		return first, uint64(rest[0])
 	case info == 25 && len(rest) >= 2:
