@@ -1,0 +1,147 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/wasmbus/wasmbus/transport"
+	"github.com/wasmbus/wasmbus/transport/internal/ledger"
+	"github.com/wasmbus/wasmbus/transport/internal/remote"
+)
+
+// settleSQL removes the messages that are held, and stores each new message whose
+// cause is one of those, or 0.
+const settleSQL = `WITH removed AS (
+	DELETE FROM {schema}.messages WHERE ` + isHeld + ` RETURNING queue, seq, token
+), sent AS (
+	INSERT INTO {schema}.messages (queue, due, id, type, data)
+	SELECT queue, {now} + delay * interval '1 microsecond', id, type, coalesce(data, '')
+	FROM unnest($3::bigint[], $4::text[], $5::bigint[], $6::bytea[], $7::bytea[], $8::bytea[])
+		AS m (cause, queue, delay, id, type, data)
+	WHERE cause = 0 OR cause IN (SELECT seq FROM removed)
+) SELECT * FROM removed`
+
+const giveBackSQL = `UPDATE {schema}.messages SET leased_until = NULL, token = NULL WHERE seq = ANY($1::bigint[])`
+
+func (s *store) Commit(ctx context.Context, settles []transport.Settle) []transport.Result {
+	if len(settles) == 0 {
+		return nil
+	}
+	if len(settles) > 1 && remote.TooLarge(settles) {
+		return remote.CommitHalves(ctx, s, settles)
+	}
+
+	var results []transport.Result
+	var changes ledger.Changes
+	err := s.call(ctx, "committing", func(ctx context.Context, conn *pgx.Conn) (err error) {
+		needs := ledger.Scan(settles)
+		if leases := leaseSets(needs.Leases)[0]; isPlain(settles, needs, leases) {
+			results, changes, err = s.commitPlain(ctx, conn, settles, leases)
+		} else {
+			results, changes, err = s.commitLocked(ctx, conn, settles, needs)
+		}
+		return err
+	})
+	if len(settles) > 1 && isBadValue(err) {
+		return remote.CommitHalves(ctx, s, settles) // so that only the settle at fault fails
+	}
+	if err != nil {
+		return ledger.Fail(len(settles), err)
+	}
+	for _, l := range changes.GiveBack {
+		s.floors.drop(l.Queue)
+	}
+	s.wakes.announce(changes.Queues())
+	return results
+}
+
+// isPlain reports whether each settle depends on nothing but a lease of its own.
+func isPlain(settles []transport.Settle, needs ledger.Needs, leases leaseSet) bool {
+	return len(needs.Keys)+len(needs.Uniques) == 0 && len(leases.seqs) == len(needs.Leases) &&
+		!slices.ContainsFunc(settles, func(s transport.Settle) bool { return s.GiveBack })
+}
+
+// commitPlain takes one round trip. The ledger then says what the server did.
+func (s *store) commitPlain(ctx context.Context, conn *pgx.Conn, settles []transport.Settle, leases leaseSet,
+) ([]transport.Result, ledger.Changes, error) {
+	var out outbox
+	for i := range settles {
+		var cause int64
+		if l := settles[i].Lease; l != nil {
+			cause = seqOf(l.Key)
+		}
+		out.add(cause, settles[i].Send)
+	}
+	b, removed := begin(durable), make(held, len(leases.seqs))
+	removed.collect(s.queueSettle(b, leases, &out))
+	err := commit(ctx, conn, b)
+	results, changes := ledger.Apply(settles, ledger.Facts{Held: removed})
+	return results, changes, err
+}
+
+// commitLocked takes two round trips. It locks messages, then state, then unique
+// keys, each in sorted order, so two batches cannot deadlock.
+func (s *store) commitLocked(ctx context.Context, conn *pgx.Conn, settles []transport.Settle, needs ledger.Needs,
+) ([]transport.Result, ledger.Changes, error) {
+	b, leases := begin(durable), held{}
+	if len(needs.Leases) > 0 {
+		leases.collect(b.Queue(s.sql(lockLeasesSQL), seqsOf(needs.Leases)))
+	}
+	state, uniques := s.lockState(b, needs.Keys), s.lockUniques(b, needs.Uniques)
+	if err := send(ctx, conn, b); err != nil {
+		return nil, ledger.Changes{}, err
+	}
+
+	results, changes := ledger.Apply(settles, ledger.Facts{Held: leases, State: state.entries, Uniques: uniques})
+	var out outbox
+	out.add(0, changes.Send)
+	b = &pgx.Batch{}
+	s.queueSettle(b, leaseSets(changes.Remove)[0], &out)
+	if len(changes.GiveBack) > 0 {
+		b.Queue(s.sql(giveBackSQL), seqsOf(changes.GiveBack))
+	}
+	s.writeState(b, state, &changes)
+	s.writeUniques(b, changes.Holds)
+	s.sweep(b, "state", len(needs.Keys))
+	s.sweep(b, "uniques", len(needs.Uniques))
+	return results, changes, commit(ctx, conn, b)
+}
+
+// sweep removes more expired rows than a batch that touched n keys can have added.
+// It never waits, so it comes after every statement that might.
+func (s *store) sweep(b *pgx.Batch, table string, n int) {
+	if n > 0 {
+		b.Queue(s.sql(`DELETE FROM {schema}.`+table+` WHERE ctid = ANY(ARRAY(SELECT ctid FROM {schema}.`+table+`
+			WHERE expires <= {now} ORDER BY expires LIMIT $1::bigint FOR UPDATE SKIP LOCKED))`), 2*n+100)
+	}
+}
+
+// An outbox is messages as columns.
+type outbox struct {
+	causes, delays   []int64
+	queues           []string
+	ids, types, data [][]byte
+}
+
+func (o *outbox) add(cause int64, messages []transport.Message) {
+	for i := range messages {
+		m := &messages[i]
+		o.causes, o.delays = append(o.causes, cause), append(o.delays, remote.Micros(m.Delay))
+		o.queues, o.data = append(o.queues, m.Queue), append(o.data, m.Data)
+		o.ids, o.types = append(o.ids, []byte(m.ID)), append(o.types, []byte(m.Type))
+	}
+}
+
+func (s *store) queueSettle(b *pgx.Batch, remove leaseSet, o *outbox) *pgx.QueuedQuery {
+	return b.Queue(s.sql(settleSQL), remove.seqs, remove.tokens, o.causes, o.queues, o.delays, o.ids, o.types, o.data)
+}
+
+// isBadValue reports that the server rolled back because it cannot store some
+// value, such as a key too long to index.
+func isBadValue(err error) bool {
+	code := sqlState(err)
+	return strings.HasPrefix(code, "22") || strings.HasPrefix(code, "54")
+}

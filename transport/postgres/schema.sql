@@ -1,0 +1,102 @@
+BEGIN ISOLATION LEVEL READ COMMITTED;
+
+DO $migrate$
+DECLARE
+    stored integer := 0;
+BEGIN
+    -- Workers that start together take turns.
+    PERFORM pg_advisory_xact_lock(hashtextextended('wasmbus migrate {name}', 0));
+
+    IF EXISTS (SELECT FROM pg_tables WHERE schemaname = '{name}' AND tablename = 'format') THEN
+        SELECT version INTO STRICT stored FROM {schema}.format;
+    END IF;
+    IF stored > 1 THEN
+        RAISE 'schema {schema} has format %, and this wasmbus knows formats up to 1; upgrade wasmbus', stored;
+    END IF;
+
+    IF stored < 1 THEN
+        -- IF NOT EXISTS would need the right to create schemas even when it exists.
+        IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = '{name}') THEN
+            CREATE SCHEMA {schema};
+        END IF;
+
+        CREATE TABLE {schema}.format (version integer PRIMARY KEY);
+        INSERT INTO {schema}.format VALUES (1);
+
+        CREATE TABLE {schema}.messages (
+            seq           bigint GENERATED ALWAYS AS IDENTITY,
+            due           timestamptz NOT NULL,
+            leased_until  timestamptz,
+            token         bigint,      -- of the last lease, unless it was given back
+            dispatched_at timestamptz, -- set when data is JSON from dispatch()
+            expiries      integer NOT NULL DEFAULT 0,
+            queue         text COLLATE "C" NOT NULL,
+            id            bytea NOT NULL,
+            type          bytea NOT NULL,
+            data          bytea NOT NULL,
+            PRIMARY KEY (seq, queue)
+        ) WITH (
+            -- Every row dies young, so vacuum by count and not by share of the backlog.
+            autovacuum_vacuum_scale_factor = 0,
+            autovacuum_vacuum_threshold = 10000,
+            autovacuum_vacuum_cost_delay = 0,
+            vacuum_index_cleanup = on
+        );
+        CREATE INDEX messages_waiting ON {schema}.messages (queue, due, seq) WHERE leased_until IS NULL;
+        CREATE INDEX messages_leased ON {schema}.messages (queue, leased_until) WHERE leased_until IS NOT NULL;
+
+        CREATE SEQUENCE {schema}.versions;
+        CREATE TABLE {schema}.state (
+            scope   bytea,
+            name    bytea,
+            data    bytea, -- null when the value is number
+            number  bigint NOT NULL DEFAULT 0,
+            version bigint NOT NULL DEFAULT 0,
+            expires timestamptz,
+            PRIMARY KEY (scope, name)
+        ) WITH (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.02);
+        CREATE INDEX state_expiring ON {schema}.state (expires) WHERE expires IS NOT NULL;
+
+        CREATE TABLE {schema}.uniques (
+            digest  bytea PRIMARY KEY, -- of the queue, the type and the key
+            id      bytea NOT NULL,
+            expires timestamptz NOT NULL
+        ) WITH (autovacuum_vacuum_scale_factor = 0.02);
+        CREATE INDEX uniques_expiring ON {schema}.uniques (expires);
+
+        CREATE TABLE {schema}.rates (
+            queue text COLLATE "C" PRIMARY KEY,
+            next  bigint NOT NULL -- Unix nanoseconds
+        );
+
+        CREATE FUNCTION {schema}.dispatch(message json, transport text) RETURNS text
+        LANGUAGE plpgsql AS $dispatch$
+        DECLARE
+            labels json;
+            message_id text;
+        BEGIN
+            IF message IS NULL OR coalesce(transport, '') = '' THEN
+                RAISE 'dispatch needs a message and the name of a transport'
+                    USING ERRCODE = 'invalid_parameter_value';
+            END IF;
+            -- The JSON operators refuse a NUL anywhere in the text, and a body may hold one.
+            labels := replace(message::text, E'\\u0000', E'\\u0020');
+            IF json_typeof(labels -> 'id') = 'string' THEN
+                message_id := nullif(labels ->> 'id', '');
+            END IF;
+            message_id := coalesce(message_id, gen_random_uuid()::text);
+
+            INSERT INTO {schema}.messages (queue, due, dispatched_at, id, type, data)
+            VALUES (transport, clock_timestamp(), clock_timestamp(), convert_to(message_id, 'UTF8'),
+                    convert_to(coalesce(labels ->> 'type', ''), 'UTF8'), convert_to(message::text, 'UTF8'));
+            IF current_setting('wasmbus.notify', true) IS DISTINCT FROM 'off' THEN
+                PERFORM pg_notify('{name}', ':' || transport);
+            END IF;
+            RETURN message_id;
+        END
+        $dispatch$;
+    END IF;
+END
+$migrate$;
+
+COMMIT;

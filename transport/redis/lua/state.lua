@@ -1,0 +1,16 @@
+-- State is kept by "SCOPE\0NAME". Nothing here has a Redis TTL, so a volatile-*
+-- eviction policy cannot touch it, and commits sweep what has expired.
+local state = {
+  values = prefix .. 'state:values',     -- hash: bytes, or an integer
+  versions = prefix .. 'state:versions', -- hash: d for bytes or i for an integer, then the version
+  names = prefix .. 'state:names',       -- sorted set, by name
+  expiry = prefix .. 'state:expiry',     -- sorted set, by time
+}
+
+-- lookup returns a live key's kind, its version and its time left, which is 0 for ever.
+local function lookup(name)
+  local version = redis.call('HGET', state.versions, name)
+  local expires = version and tonumber(redis.call('ZSCORE', state.expiry, name))
+  if not version or (expires and expires <= now) then return nil, '0' end
+  return string.sub(version, 1, 1), string.sub(version, 2), expires and expires - now or 0
+end
