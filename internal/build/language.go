@@ -76,6 +76,26 @@ func tree(root string) []string {
 // checkout: Go's module at the top, and another language's SDK in sdk/<lang>.
 const SDKFolder = "wasmbus-sdk"
 
+// sdks names the SDK that each language uses.
+var sdks = map[*language]string{&golang: "go", &typescript: "ts", &rust: "rust", &cFamily: "c"}
+
+// SDKs names the SDKs that the source in a project's folders could use: "go", "ts",
+// "rust" or "c".
+func SDKs(project string) []string {
+	var names []string
+	for _, folder := range tree(project) {
+		if rel, _ := filepath.Rel(project, folder); slices.Contains(strings.Split(filepath.ToSlash(rel), "/"), SDKFolder) {
+			continue
+		}
+		entries, _ := os.ReadDir(folder)
+		if lang, err := detect(folder, entries); err == nil && sdks[lang] != "" {
+			names = append(names, sdks[lang])
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // findSDK returns the folder of a language's SDK ("rust", "ts" or "c"): the nearest
 // project's copy, or else that of the checkout that holds source.
 func findSDK(source, lang string) (string, error) {

@@ -1,0 +1,128 @@
+// Package scaffold writes a new project, and the copy of the SDK that it builds with.
+package scaffold
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+)
+
+// A project is templates/common, and then templates/<lang> over it. Each file is a
+// text/template that is given a [project]. The ending ".tmpl" is dropped: it hides a
+// file such as go.mod from this module's tools.
+//
+//go:embed all:templates
+var templates embed.FS
+
+type project struct {
+	// Name is good for a plugin, a Go module, a crate and an npm package.
+	Name string
+	Lang string
+}
+
+// Languages lists what [New] accepts.
+func Languages() []string {
+	var names []string
+	entries, _ := templates.ReadDir("templates")
+	for _, e := range entries {
+		if name := e.Name(); name != "common" && name != "sdk" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// New writes a project into dir, which must be empty or not exist.
+func New(dir, lang string) error {
+	if !slices.Contains(Languages(), lang) {
+		return fmt.Errorf("there is no template for the language %q; choose from %s", lang, strings.Join(Languages(), ", "))
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("a project needs a folder: %w", err)
+	}
+	// A repository that was just made, or a folder that Finder has opened, is still empty.
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" && e.Name() != ".DS_Store" }) {
+		return fmt.Errorf("%s is not empty; name a new or empty folder", dir)
+	}
+	abs, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+
+	files, err := render(project{Name: nameFor(abs), Lang: lang}, "common", lang)
+	if err != nil {
+		return err
+	}
+	if err := write(dir, files); err != nil {
+		return err
+	}
+	return writeSDK(dir, []string{lang})
+}
+
+var notInName = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
+
+// reservedNames mean something else to a toolchain.
+var reservedNames = []string{
+	"", "all", "cmd", "core", "go", "main", "std", "test", "tool", "toolchain", "work", "serde", "wasmbus",
+}
+
+func nameFor(dir string) string {
+	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-"), "-")
+	if slices.Contains(reservedNames, name) {
+		return "plugin"
+	}
+	return name
+}
+
+// render returns the files of some folders of templates, by their slash-separated paths.
+func render(p project, folders ...string) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for _, folder := range folders {
+		root := path.Join("templates", folder)
+		err := fs.WalkDir(templates, root, func(name string, e fs.DirEntry, err error) error {
+			if err != nil || e.IsDir() {
+				return err
+			}
+			t, err := template.ParseFS(templates, name)
+			if err != nil {
+				return err
+			}
+			var text bytes.Buffer
+			err = t.Execute(&text, p)
+			files[strings.TrimSuffix(strings.TrimPrefix(name, root+"/"), ".tmpl")] = text.Bytes()
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// write leaves a file that is already right untouched, so that nothing is rebuilt for it.
+func write(dir string, files map[string][]byte) error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		file := filepath.Join(dir, filepath.FromSlash(name))
+		if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, files[name]) {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(file, files[name], 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
