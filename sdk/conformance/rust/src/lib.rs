@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use wasmbus::{
     AnyBody, Bytes, Context, Error, Feature, Item, Message, Plugin, Result, Value, http,
 };
@@ -57,14 +57,29 @@ struct Name {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Typed {
+    #[serde(deserialize_with = "or_default")]
     text: String,
+    #[serde(deserialize_with = "or_default")]
     int: i64,
+    #[serde(deserialize_with = "or_default")]
     uint: u64,
+    #[serde(deserialize_with = "or_default")]
     float: f64,
+    #[serde(deserialize_with = "or_default")]
     flag: bool,
+    #[serde(deserialize_with = "or_default")]
     bytes: Bytes,
+    #[serde(deserialize_with = "or_default")]
     list: Vec<i64>,
+    #[serde(deserialize_with = "or_default")]
     nested: Name,
+}
+
+/// Lets null stand for a missing field, as it does in the other languages.
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    field: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(field)?.unwrap_or_default())
 }
 
 fn unix_millis(time: SystemTime) -> Result<u128> {
@@ -194,18 +209,31 @@ fn hook(cx: &mut Context, _: AnyBody) -> Result<Value> {
     })
 }
 
+/// Tells no value from null, which an Option does not.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(untagged, from = "Value")]
+enum Maybe {
+    #[default]
+    Nothing,
+    Just(Value),
+}
+
+impl From<Value> for Maybe {
+    fn from(value: Value) -> Self {
+        Self::Just(value)
+    }
+}
+
 #[derive(Deserialize)]
 struct Nested {
     r#type: String,
-    body: Option<Value>,
+    #[serde(default)]
+    body: Maybe,
 }
 
-fn nested(cx: &mut Context, nested: Nested) -> Result<Option<Value>> {
-    let message = match nested.body {
-        Some(body) => Message::new(nested.r#type, body),
-        None => Message::new(nested.r#type, ()),
-    };
-    cx.dispatch_nested(message.inline())?.result()
+fn nested(cx: &mut Context, nested: Nested) -> Result<Maybe> {
+    let message = Message::new(nested.r#type, nested.body).inline();
+    Ok(cx.dispatch_nested(message)?.result()?.unwrap_or_default())
 }
 
 #[derive(Serialize)]
