@@ -99,6 +99,8 @@ func (c Config) withDefaults() (Config, error) {
 	switch {
 	case c.Path == "":
 		return c, errors.New("path is empty; name a .wasm file")
+	case strings.Contains(c.Name, "/"):
+		return c, errors.New("a name cannot hold a slash")
 	case c.Timeout < 0:
 		return c, fmt.Errorf("timeout is %s; it must be above zero", c.Timeout)
 	case c.Memory < pageSize || c.Memory > maxMemory:

@@ -1,0 +1,76 @@
+package plugin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/host/plugin/internal/egress"
+)
+
+// check finds mistakes in a, and returns its rules for HTTP.
+func (a Allow) check() ([]egress.Rule, error) {
+	for setting, list := range map[string][]string{"allow.handle": a.Handle, "allow.dispatch": a.Dispatch} {
+		for i, pattern := range list {
+			if err := abi.CheckPattern(pattern); err != nil {
+				return nil, fmt.Errorf("%s[%d]: %w", setting, i, err)
+			}
+		}
+	}
+	rules := make([]egress.Rule, len(a.HTTP))
+	for i, o := range a.HTTP {
+		var err error
+		if rules[i], err = egress.NewRule(o.Origin, o.Headers); err != nil {
+			return nil, fmt.Errorf("allow.http[%d]: %w", i, err)
+		}
+	}
+	return rules, nil
+}
+
+// secrets returns the values of the secret headers and, as a server's error may quote
+// it alone, what follows a scheme such as "Bearer".
+func (a Allow) secrets() (values []string) {
+	for _, o := range a.HTTP {
+		for _, value := range o.Headers {
+			_, token, _ := strings.Cut(value, " ")
+			values = append(values, value, token)
+		}
+	}
+	return values
+}
+
+// allows reports whether a list covers a type, or all that a pattern matches.
+func allows(list []string, typ string) bool {
+	return list == nil || slices.ContainsFunc(list, func(pattern string) bool { return abi.MatchType(pattern, typ) })
+}
+
+// checkDispatch holds a message, its steps and its hooks to allow.dispatch.
+func (a Allow) checkDispatch(m *abi.Message) error {
+	if a.Dispatch == nil {
+		return nil
+	}
+	var chosen string
+	switch {
+	case !allows(a.Dispatch, m.Type):
+		return fmt.Errorf("the type %.255q is not in the plugin's allow.dispatch", m.Type)
+	case m.Transports != nil:
+		chosen = "transports"
+	case m.Bus != "":
+		chosen = "bus"
+	case m.ID != "":
+		chosen = "id"
+	}
+	if chosen != "" {
+		return fmt.Errorf("%.255q sets %s, which a plugin with allow.dispatch cannot choose", m.Type, chosen)
+	}
+	for i := range m.Chain {
+		if err := a.checkDispatch(&m.Chain[i]); err != nil {
+			return err
+		}
+	}
+	if m.OnFailure != nil {
+		return a.checkDispatch(m.OnFailure)
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/host"
+)
+
+const (
+	// maxNested bounds the nested dispatches of one call. Routed ones are sent at
+	// once, so none of the limits on a delivery counts them.
+	maxNested = 10_000
+	// maxRefusals is how often for each message a guest may be told that it has passed a
+	// limit. One that goes on is not listening, and would spin until its timeout.
+	maxRefusals = 100
+)
+
+// hostCall is the import "call".
+func (in *instance) hostCall(stack []uint64) {
+	// A copy, since state writes and dispatched messages keep parts of it.
+	answer := in.answer(in.copyOut("call", stack))
+	in.checkDeadline()
+	if fault := answer.Error; fault != nil {
+		fault.Message = in.plugin.secrets.Head(fault.Message, maxErrorText)
+		if fault.Code == abi.CodeLimit {
+			if in.refused++; in.refused > maxRefusals*len(in.calls) {
+				halt(abi.KindProtocol, "kept on past a limit: %s", fault.Message)
+			}
+		}
+	}
+	var err error
+	if in.buffer, err = answer.AppendCBOR(in.buffer[:0]); err != nil {
+		halt(abi.KindProtocol, "made a host call whose answer cannot be encoded: %v", err)
+	}
+	in.pending, stack[0] = in.buffer, uint64(len(in.buffer))
+}
+
+func (in *instance) answer(data []byte) (answer abi.Answer) {
+	var c abi.Call
+	if err := c.UnmarshalCBOR(data); err != nil {
+		return abi.Answer{Error: refusal(abi.CodeInvalid, "a malformed host call: %v", err)}
+	}
+	switch c.Op {
+	case abi.OpLog:
+		answer.Error = in.output.log(&c, len(data))
+	case abi.OpConfig:
+		if answer.Value = in.plugin.settings[c.Key]; c.Key == "" {
+			answer.Value = in.plugin.cfg.Config
+		}
+	case abi.OpHTTP, abi.OpDispatch, abi.OpStateGet, abi.OpStateSet, abi.OpStateAdd, abi.OpStateDelete:
+		if len(in.calls) == 0 {
+			return abi.Answer{Error: refusal(abi.CodeUnsupported, "%s works only while a message is being handled", c.Op)}
+		}
+		return in.reach(&c)
+	default:
+		answer.Error = refusal(abi.CodeUnsupported, "this host has no operation %.64q", c.Op)
+	}
+	return answer
+}
+
+// reach serves the calls that reach outside the instance.
+func (in *instance) reach(c *abi.Call) (answer abi.Answer) {
+	call, err := in.callAt(c.Index)
+	if err != nil && c.Op != abi.OpHTTP {
+		return abi.Answer{Error: refusal(abi.CodeInvalid, "%s: %v", c.Op, err)}
+	}
+	switch c.Op {
+	case abi.OpStateSet:
+		return abi.Answer{Error: faultOf(call.State().Set(c.Key, c.Value, c.TTL), abi.CodeInvalid)}
+	case abi.OpStateDelete:
+		return abi.Answer{Error: faultOf(call.State().Delete(c.Key), abi.CodeInvalid)}
+	}
+
+	// The rest can wait for something, so only they pay for a timer.
+	ctx, cancel := context.WithDeadline(in.ctx, in.deadline)
+	defer cancel()
+	switch c.Op {
+	case abi.OpStateGet:
+		answer.Value, err = call.State().Get(ctx, c.Key)
+		answer.Error = faultOf(err, abi.CodeUnavailable)
+	case abi.OpStateAdd:
+		answer.Error = faultOf(call.State().Add(ctx, c.Key, c.Delta, c.TTL), abi.CodeUnavailable)
+	case abi.OpDispatch:
+		answer.Receipt, answer.Error = in.dispatch(ctx, call, c.Message)
+	case abi.OpHTTP:
+		answer.Response, answer.Error = in.plugin.http.Do(ctx, c.Request)
+	}
+	return answer
+}
+
+func (in *instance) dispatch(ctx context.Context, call *host.Call, m *abi.Message) (*abi.Receipt, *abi.Fault) {
+	if err := in.plugin.cfg.Allow.checkDispatch(m); err != nil {
+		return nil, refusal(abi.CodeDenied, "%v", err)
+	}
+	if in.nested++; in.nested > maxNested {
+		return nil, refusal(abi.CodeLimit, "one call may make at most %d nested dispatches", maxNested)
+	}
+	receipt, err := call.DispatchNested(ctx, *m)
+	return &receipt, faultOf(err, abi.CodeFailed)
+}
+
+// callAt returns the message that a host call's index names.
+func (in *instance) callAt(index *int) (*host.Call, error) {
+	switch {
+	case index == nil && len(in.calls) == 1:
+		return in.calls[0], nil
+	case index == nil:
+		return nil, errors.New("in a batch, index must say which message it is for")
+	case *index >= len(in.calls):
+		return nil, fmt.Errorf("index is %d, and there are %d messages", *index, len(in.calls))
+	}
+	return in.calls[*index], nil
+}
+
+func refusal(code, format string, args ...any) *abi.Fault {
+	return &abi.Fault{Code: code, Message: fmt.Sprintf(format, args...), Permanent: true}
+}
+
+// faultOf returns one of the bus's errors as a guest gets it, with code if it has none.
+func faultOf(err error, code string) *abi.Fault {
+	if err == nil {
+		return nil
+	}
+	f := host.FailureOf(err)
+	return &abi.Fault{Message: f.Error(), Code: cmp.Or(f.Code, code), Permanent: f.Permanent(), RetryAfter: f.RetryAfter}
+}
