@@ -9,6 +9,9 @@ import (
 )
 
 //go:embed *.go httpclient/*.go
+//go:embed c/wasmbus.c c/wasmbus.h
+//go:embed rust/Cargo.toml rust/src
+//go:embed ts/package.json ts/package-lock.json ts/tsconfig*.json ts/.npmrc ts/src ts/tools
 var sources embed.FS
 
 func init() { sdksrc.Register("sdk", sources) }

@@ -22,11 +22,15 @@ func Files() map[string][]byte {
 	for prefix, files := range sources {
 		// Reading an embedded file cannot fail.
 		_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, _ error) error {
-			if !entry.IsDir() && name != "embed.go" && !strings.HasSuffix(name, "_test.go") {
+			if !entry.IsDir() && name != "embed.go" && !isTest(name) {
 				all[path.Join(prefix, name)], _ = files.ReadFile(name)
 			}
 			return nil
 		})
 	}
 	return all
+}
+
+func isTest(name string) bool {
+	return strings.HasSuffix(name, "_test.go") || path.Base(name) == "tests.rs"
 }

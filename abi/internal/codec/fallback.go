@@ -47,7 +47,7 @@ func marshal(ptr any) ([]byte, error) {
 // reason words an error of the fallback as this package's own.
 func reason(err error) string {
 	if unsupported, ok := errors.AsType[*cbor.UnsupportedTypeError](err); ok {
-		return "a " + unsupported.Type.String() + " cannot be encoded"
+		return "a " + strings.TrimPrefix(unsupported.Type.String(), "*") + " cannot be encoded"
 	}
 	return strings.TrimPrefix(err.Error(), "cbor: ")
 }
