@@ -58,10 +58,23 @@ func StartRabbitMQ(config ...string) (*Server, error) {
 				killEPMD()
 				return nil, err
 			}
-			return func() { killBroker(); killEPMD() }, nil
+			return func() { s.awaitQueueIndex(); killBroker(); killEPMD() }, nil
 		}
 		return nil
 	})
+}
+
+// awaitQueueIndex waits until the broker has saved its list of quorum queues, about a
+// second after one was declared. RabbitMQ 4.2 never recovers a queue that is missing
+// from it, whatever its clients do. Messages are not in this file.
+func (s *Server) awaitQueueIndex() {
+	const savedFlag = 11 // in the header of a DETS file
+	files, _ := filepath.Glob(filepath.Join(s.Dir, "data", "*", "quorum", "*", "names.dets"))
+	for start := time.Now(); len(files) > 0 && time.Since(start) < 10*time.Second; time.Sleep(20 * time.Millisecond) {
+		if index, err := os.ReadFile(files[0]); err != nil || len(index) <= savedFlag || index[savedFlag] == 1 {
+			return
+		}
+	}
 }
 
 // RabbitMQTLSAddr is the host and port where a RabbitMQ server serves TLS.

@@ -1,0 +1,96 @@
+package amqp
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/wasmbus/wasmbus/transport"
+)
+
+// config is a parsed DSN.
+type config struct {
+	uri         string // holds the password
+	addr        string
+	prefix      string
+	maxSize     int
+	dialTimeout time.Duration
+}
+
+var (
+	tlsFiles   = []string{"cacertfile", "certfile", "keyfile"}
+	tlsOnly    = append([]string{"server_name_indication"}, tlsFiles...)
+	parameters = append([]string{"auth_mechanism", "channel_max", "connection_timeout", "heartbeat", "max_message_size", "prefix"}, tlsOnly...)
+	validName  = regexp.MustCompile(`^\w{1,32}$`)
+)
+
+// refuse quotes nothing from the DSN, as an unescaped password spills into its other parts.
+func refuse(reason string) (*config, error) {
+	return nil, &transport.DSNError{Reason: "RabbitMQ DSN: " + reason}
+}
+
+func parseDSN(dsn, dir string) (*config, error) {
+	u, err := url.Parse(dsn)
+	if err != nil || u.Fragment != "" || u.User == nil && strings.Contains(dsn, "@") {
+		return refuse("write it as amqp://user:password@host:5672/vhost, and percent-encode any of / ? # % in the password")
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return refuse("the part after ? is malformed")
+	}
+	for name := range query {
+		switch {
+		case !slices.Contains(parameters, name):
+			return refuse("unknown parameter; the known ones are " + strings.Join(parameters, ", "))
+		case u.Scheme != "amqps" && slices.Contains(tlsOnly, name):
+			return refuse(name + " needs the scheme amqps://")
+		case slices.Contains(tlsFiles, name) && !filepath.IsAbs(query.Get(name)):
+			query.Set(name, filepath.Join(dir, query.Get(name)))
+		}
+	}
+	if query.Has("certfile") != query.Has("keyfile") {
+		return refuse("certfile and keyfile go together")
+	}
+	u.RawQuery = query.Encode()
+	uri, err := amqp.ParseURI(u.String())
+	if err != nil {
+		return refuse("the port, heartbeat, connection_timeout and channel_max must be whole numbers in range")
+	}
+	if n, err := strconv.Atoi(query.Get("heartbeat")); err == nil && n == 0 {
+		return refuse("heartbeat must be above 0, or a frozen worker would keep its messages")
+	}
+
+	c := &config{
+		uri: u.String(), addr: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)),
+		prefix: "wasmbus", maxSize: 16 << 20, dialTimeout: 10 * time.Second,
+	}
+	if uri.ConnectionTimeout > 0 {
+		c.dialTimeout = time.Duration(uri.ConnectionTimeout) * time.Millisecond
+	}
+	if query.Has("prefix") {
+		if c.prefix = query.Get("prefix"); !validName.MatchString(c.prefix) || c.prefix == "amq" {
+			return refuse(`prefix must be 1 to 32 letters, digits or underscores, and not "amq"`)
+		}
+	}
+	if query.Has("max_message_size") {
+		if c.maxSize, err = strconv.Atoi(query.Get("max_message_size")); err != nil || c.maxSize <= 0 {
+			return refuse("max_message_size must be a number of bytes above 0")
+		}
+	}
+	return c, nil
+}
+
+func (c *config) checkSize(m transport.Message) error {
+	if len(m.Data) > c.maxSize {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d; raise max_message_size on the server and in the DSN", len(m.Data), c.maxSize)
+	}
+	return nil
+}
