@@ -72,10 +72,8 @@ func New(dir, lang string) error {
 
 var notInName = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
 
-// reservedNames mean something else to a toolchain.
-var reservedNames = []string{
-	"", "all", "cmd", "core", "go", "main", "std", "test", "tool", "toolchain", "work", "serde", "wasmbus",
-}
+// reservedNames mean something else to a toolchain or to YAML.
+var reservedNames = []string{"", "core", "std", "test", "serde", "wasmbus", "null", "true", "false"}
 
 func nameFor(dir string) string {
 	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-"), "-")

@@ -109,6 +109,24 @@ func TestMalformedValueIsAPermanentError(t *testing.T) {
 	}
 }
 
+// Whatever decodes must encode to something that a second trip leaves alone.
+func FuzzCodec(f *testing.F) {
+	for _, seed := range []string{"a26161820102616240", "9f7f6161ffbf0102ffff", "c249010000000000000000", "d820f93e00", "3bffffffffffffffff"} {
+		f.Add([]byte(unhex(f, seed)))
+	}
+	g := start(f, probe)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		g.t, g.calls, g.answer.Value = t, nil, data
+		outcome := g.batch("run", `return [sdk.config("key")]`)[0]
+		if outcome.Error != nil {
+			require.Error(t, append(abi.Value{0x81}, data...).Check(), outcome.Error.Message)
+		} else if abi.Value(data).Check() == nil {
+			once := g.result("echo", outcome.Result)
+			require.Equal(t, once, g.result("echo", once))
+		}
+	})
+}
+
 func TestValueThatCannotBeSentIsAPermanentError(t *testing.T) {
 	g := start(t, probe)
 	for source, want := range map[string]string{

@@ -120,7 +120,7 @@ handle(route("hook"), (_, { failed }) => {
 handle(
   route("nested"),
   v.object({ type: v.string(), body: v.optional(v.unknown()) }),
-  ({ type, body }, ctx) => ctx.dispatchNow({ type, body, transports: [] }).result(raw),
+  ({ type, body }, ctx) => ctx.dispatchNested({ type, body, transports: [] }).result(raw),
 );
 
 handleBatch({ ...route("batch"), size: 3, wait: 50 }, v.object({ n: i64 }), (items) =>

@@ -26,7 +26,7 @@ export interface Context {
   /** Sends a message once this handler has succeeded. */
   dispatch(message: Message): void;
   /** Dispatches a message at once, nested in this call, and throws if it fails. */
-  dispatchNow(message: Message): Receipt;
+  dispatchNested(message: Message): Receipt;
   /** Asks to run again later, spending no retry. Return next: the result and effects are dropped. */
   snooze(milliseconds: number): void;
 }
@@ -147,7 +147,7 @@ export class Attempt implements Context {
     this.#deferred.push(toWire(message));
   }
 
-  dispatchNow(message: Message): Receipt {
+  dispatchNested(message: Message): Receipt {
     const receipt = this.#call<wire.Receipt>("dispatch", { message: toWire(message) });
     const { id, transports = [], parked = false, duplicate = false, results = [] } = receipt;
     const reader =

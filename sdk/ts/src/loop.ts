@@ -15,7 +15,10 @@ let lastTimer = 0;
 /** The rejected promises that nothing has caught so far, with their reasons. */
 export const rejections = new Map<unknown, unknown>();
 
-export const now = (): number => performance.now();
+// Under a test's clock a sleep takes no time, yet timers must fire in order.
+let skipped = 0;
+
+export const now = (): number => performance.now() + skipped;
 
 export function startTimer(callback: () => void, delay: number | undefined, repeat = false): number {
   const wait = Math.min(Math.max(Number(delay) || 0, 0), 2 ** 31);
@@ -62,6 +65,7 @@ function fireNextTimer(): void {
   const [id, timer] = next;
   const wait = timer.due - now();
   if (wait > 0) sleep(wait);
+  skipped += Math.max(timer.due - now(), 0);
   if (timer.every === undefined) timers.delete(id);
   else timer.due = now() + timer.every;
   timer.callback();
