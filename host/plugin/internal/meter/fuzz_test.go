@@ -41,6 +41,7 @@ func withoutNames(wasm []byte) []byte {
 func FuzzAModuleKeepsItsValidity(f *testing.F) {
 	f.Add(wasmtest.Module(f, references))
 	f.Add(wasmtest.Module(f, `(memory 1) (func (raw 0x41 0 0xfd 0 0 3 0xfd 0xa0 1 0xfd 0x1b 2) drop)`))
+	f.Add(wasmtest.Module(f, `(memory 1) (data (i32.const 1) "a") (data (i32.const 4) "b") (data "c")`))
 	for seed := range uint64(4) {
 		f.Add(wasmtest.Module(f, program(seed, 1)))
 	}

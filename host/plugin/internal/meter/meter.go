@@ -57,6 +57,8 @@ type rewriter struct {
 	importedFuncs int
 	globals       int
 	locals        uint64
+	// keepSegments is set if code can name data segments, or memory may not start as zeros.
+	keepSegments bool
 }
 
 // The order of sections, and those that the rewrite adds to.

@@ -1,9 +1,11 @@
 package meter_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -228,4 +230,24 @@ func TestTheOriginalsDeclarationsAreReported(t *testing.T) {
 	assert.Equal(t, []meter.Symbol{{Name: "memory", Type: "memory"}, {Name: "g", Type: "()"}}, m.Exports)
 	assert.EqualValues(t, 3, m.MemoryPages)
 	assert.EqualValues(t, 11, m.TableElements)
+}
+
+func TestJoinedDataSegmentsFillMemoryAsBefore(t *testing.T) {
+	m := newMachine(t, wazero.NewRuntimeConfigInterpreter())
+	for seed := range uint64(200) {
+		random, source, offset := rand.New(rand.NewPCG(seed, 0)), "(memory 1)", 2000
+		for i := range 12 {
+			offset = max(offset+random.IntN(1600)-400, 0)
+			source += fmt.Sprintf(`(data (i32.const %d) "%s")`, offset, strings.Repeat(fmt.Sprint(i), random.IntN(100)))
+			if random.IntN(10) == 0 {
+				source += `(data "passive")`
+			}
+		}
+		wasm := wasmtest.Module(t, source)
+		want, _ := m.start(t, wasm).Memory().Read(0, 1<<16)
+		got, _ := m.start(t, rewrite(t, wasm)).Memory().Read(0, 1<<16)
+		require.True(t, bytes.Equal(want, got), source)
+	}
+	joined := rewrite(t, wasmtest.Module(t, `(memory 1) (data (i32.const 1) "a") (data (i32.const 4) "b")`))
+	assert.Contains(t, string(joined), "a\x00\x00b")
 }

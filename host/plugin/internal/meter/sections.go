@@ -24,7 +24,7 @@ func (w *rewriter) section(id byte, r *reader) []byte {
 	case sectionCode:
 		return extend(r, newCoder(w).function)
 	case sectionData:
-		return extend(r, w.data)
+		return w.data(r)
 	case sectionFunction:
 		for range r.count() {
 			w.funcs = append(w.funcs, r.index("type", len(w.types)))
@@ -39,6 +39,7 @@ func (w *rewriter) section(id byte, r *reader) []byte {
 		}
 	case sectionDataCount:
 		r.u32()
+		w.keepSegments = true
 	}
 	return r.since(start)
 }
@@ -97,7 +98,7 @@ func (w *rewriter) importEntry(out []byte, r *reader) []byte {
 		s.Type = "table"
 	case kindMemory:
 		r.limits()
-		s.Type = "memory"
+		s.Type, w.keepSegments = "memory", true
 	case kindGlobal:
 		r.valueType()
 		r.byte() // mutability
@@ -191,19 +192,6 @@ func (w *rewriter) element(out []byte, r *reader) []byte {
 		out = item(out, r)
 	}
 	return out
-}
-
-func (w *rewriter) data(out []byte, r *reader) []byte {
-	const passive, hasMemory = 1, 2
-	flags := r.index("kind of data segment", 3)
-	out = appendU32(out, flags)
-	if flags == hasMemory {
-		out = appendU32(out, r.u32())
-	}
-	if flags != passive {
-		out = w.expression(out, r)
-	}
-	return appendSized(out, r.bytes(r.count()))
 }
 
 // names returns a custom section with the functions' names under their new
