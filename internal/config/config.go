@@ -180,3 +180,13 @@ func (c *Config) transportNames(keep func(Transport) bool) (names []string) {
 	}
 	return names
 }
+
+// ReplaceStores points every transport that has a store, and state, at one DSN.
+func (c *Config) ReplaceStores(dsn string) {
+	c.Store, c.State = DSN{URL: dsn}, DSN{URL: dsn}
+	for i, t := range c.Transports {
+		if !t.Store.IsSync() {
+			c.Transports[i].Store = c.Store
+		}
+	}
+}

@@ -79,7 +79,7 @@ func (f *File) Name() string { return f.name }
 // Check reads the whole file and returns how many messages it holds. The first
 // mistake, or error from check, is returned as a *textfile.Error.
 func (f *File) Check(check func(abi.Message) error) (count int, err error) {
-	err = f.Each(func(m abi.Message, line int) error {
+	err = f.Each(func(m abi.Message, line, _ int) error {
 		if err := check(m); err != nil {
 			return &textfile.Error{File: f.name, Line: line, Err: err}
 		}
@@ -89,8 +89,9 @@ func (f *File) Check(check func(abi.Message) error) (count int, err error) {
 	return count, err
 }
 
-// Each calls fn with every message and the line that it starts on, until fn fails.
-func (f *File) Each(fn func(m abi.Message, line int) error) error {
+// Each calls fn with every message, the line that it starts on and the size of its
+// record, until fn fails.
+func (f *File) Each(fn func(m abi.Message, line, size int) error) error {
 	// A body can be an array, a message cannot.
 	unwrap := f.opts.Type == "" || f.isOneArray()
 	s := f.splitter()
@@ -100,7 +101,7 @@ func (f *File) Each(fn func(m abi.Message, line int) error) error {
 		if err != nil {
 			return err
 		}
-		return fn(m, line)
+		return fn(m, line, len(s.buf))
 	}
 	for {
 		c, err := s.peek()

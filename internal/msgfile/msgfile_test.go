@@ -21,7 +21,7 @@ import (
 // read returns "line type body" for each record.
 func read(text, typ string) (got []string, err error) {
 	f := &File{name: "m.jsonl", data: strings.NewReader(text), opts: Options{Type: typ, MaxSize: 100}}
-	err = f.Each(func(m abi.Message, line int) error {
+	err = f.Each(func(m abi.Message, line, _ int) error {
 		body, _ := m.Body.(abi.Value)
 		got = append(got, fmt.Sprintf("%d %s %s", line, m.Type, abijson.AppendValue(nil, body)))
 		return nil

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"cmp"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmbus/wasmbus/abi"
+)
+
+func (c *cli) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  wasmbus version",
+		Args:    arguments(0, 0),
+		Run: func(*cobra.Command, []string) {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			c.report(
+				map[string]any{"version": version(), "go": runtime.Version(), "platform": platform, "abi": abi.ImportModule, "envelope": abi.Version},
+				plain.Of("wasmbus "+version()), dim.F("  %s %s, ABI %s, envelope %d", runtime.Version(), platform, abi.ImportModule, abi.Version))
+		},
+	}
+}
+
+func version() string {
+	const unknown = "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(info.Main.Version, unknown)
+	}
+	return unknown
+}
