@@ -51,6 +51,7 @@ static block *blocks, *setup_blocks;
 void wb_panic(const char *format, ...) {
     va_list args;
     va_start(args, format);
+    fputs("panic: ", stderr); // the host takes such a line as the error's message
     vfprintf(stderr, format, args);
     va_end(args);
     fputc('\n', stderr);
@@ -96,14 +97,16 @@ typedef struct {
 
 static buffer new_buffer(size_t capacity) { return (buffer){reserve(capacity), 0, capacity}; }
 
-static void append(buffer *b, const void *bytes, size_t len) {
+static void grow(buffer *b, size_t by) {
+    if (by > SIZE_MAX / 2) wb_panic("out of memory");
+    b->capacity = b->len + (by > b->len ? by : b->len);
+    void *grown = reserve(b->capacity);
+    b->data = b->len ? memcpy(grown, b->data, b->len) : grown;
+}
+
+static inline void append(buffer *b, const void *bytes, size_t len) {
     if (len == 0) return;
-    if (len > b->capacity - b->len) {
-        if (len > SIZE_MAX / 2) wb_panic("out of memory");
-        buffer grown = new_buffer(b->len + (len > b->len ? len : b->len));
-        append(&grown, b->data, b->len);
-        *b = grown;
-    }
+    if (len > b->capacity - b->len) grow(b, len);
     memcpy(b->data + b->len, bytes, len);
     b->len += len;
 }
@@ -114,9 +117,11 @@ static wb_str terminate(buffer b) {
 }
 
 static wb_str copy(const void *bytes, size_t len) {
-    buffer b = new_buffer(len + 1);
-    append(&b, bytes, len);
-    return terminate(b);
+    if (len > SIZE_MAX / 2) wb_panic("out of memory");
+    char *text = reserve(len + 1);
+    if (len) memcpy(text, bytes, len);
+    text[len] = 0;
+    return (wb_str){text, len};
 }
 
 static wb_str vformat(const char *format, va_list args) {
@@ -232,7 +237,8 @@ static const uint8_t *take(reader *r, uint64_t len) {
     return r->at - len;
 }
 
-static head read_head(reader *r) {
+// Inlined, as a call costs more than the work in a sandbox that meters each one.
+__attribute__((always_inline)) static inline head read_head(reader *r) {
     const uint8_t *first = take(r, 1);
     if (!first) return (head){SIMPLE, 0, 0};
     head h = {*first >> 5, *first & 31, 0};
@@ -274,7 +280,10 @@ static void read_string(reader *r, head h, buffer *out) {
 static void skip(reader *r, int depth) {
     if (depth > MAX_DEPTH) break_reader(r);
     head h = read_head(r);
-    if (h.major == BYTES || h.major == TEXT) read_string(r, h, NULL);
+    if (h.major == BYTES || h.major == TEXT) {
+        if (h.info == INDEFINITE) read_string(r, h, NULL);
+        else take(r, h.n);
+    }
     if (h.major == TAG && !r->broken) skip(r, depth + 1);
     while ((h.major == ARRAY || h.major == MAP) && more(r, &h)) {
         skip(r, depth + 1);
@@ -517,36 +526,38 @@ uint64_t wb_as_uint(wb_value v) { return as_whole(v, 0, UINT64_MAX); }
 static wb_value open_container(wb_value v, wb_kind kind, head *h) {
     reader r;
     wb_value rest = {.owner_ = v.owner_, .path_.up = keep_path(v.path_)};
-    if (wb_has(v) && expect(v, kind, &r, h)) {
+    *h = open_value(v, &r);
+    if (kind_of_head(*h) == kind) {
         rest.cbor = r.at;
         rest.len = r.left;
-    } else {
-        *h = (head){0};
+        return rest;
     }
+    if (wb_has(v)) expect(v, kind, &r, h);
+    *h = (head){0};
     return rest;
 }
 
-// The text of a map's key, or NULL in ptr if the key is of another kind.
-static wb_str key_text(wb_value key) {
-    reader r;
-    head h = open_value(key, &r);
-    return h.major == TEXT ? view_string(&r, h) : (wb_str){NULL, 0};
+// Passes over a map's key. It gives its text, or NULL in ptr for another kind.
+static wb_str read_key(reader *r) {
+    reader start = *r;
+    head h = read_head(r);
+    if (h.major == TEXT) return view_string(r, h);
+    *r = start;
+    skip(r, 0);
+    return (wb_str){NULL, 0};
 }
-
-// It relies on a value being well formed and ending where its last element does,
-// which is checked where bytes come in.
-static bool at_end(wb_value rest) { return rest.len == 0 || *rest.cbor == BREAK; }
 
 wb_value wb_get(wb_value map, const char *key) {
     head h;
     size_t len = strlen(key);
     wb_value rest = open_container(map, WB_KIND_MAP, &h);
-    while (!at_end(rest)) {
-        wb_str name = key_text(split(&rest));
-        wb_value value = split(&rest);
-        if (name.ptr && name.len == len && memcmp(name.ptr, key, len) == 0) {
-            value.path_ = (wb_path){rest.path_.up, name.ptr, len};
-            return value;
+    for (reader r = {rest.cbor, rest.len, false}; r.left && *r.at != BREAK;) {
+        wb_str name = read_key(&r);
+        const uint8_t *start = r.at;
+        skip(&r, 0);
+        if (!r.broken && name.ptr && name.len == len && memcmp(name.ptr, key, len) == 0) {
+            wb_path path = {rest.path_.up, name.ptr, len};
+            return (wb_value){start, (size_t)(r.at - start), map.owner_, path};
         }
     }
     return (wb_value){.owner_ = map.owner_, .path_ = named(rest.path_.up, copy(key, len).ptr)};
@@ -560,7 +571,7 @@ static wb_iter iterate(wb_value v, wb_kind kind) {
         it.count = h.n < it.rest_.len ? (size_t)h.n : it.rest_.len;
         return it;
     }
-    for (wb_value rest = it.rest_; !at_end(rest); split(&rest)) it.count++;
+    for (wb_value rest = it.rest_; rest.len && *rest.cbor != BREAK; split(&rest)) it.count++;
     if (it.map_) it.count /= 2;
     return it;
 }
@@ -573,7 +584,7 @@ bool wb_next(wb_iter *it) {
     it->index = it->rest_.path_.n = it->taken_++;
     if (it->map_) it->key = split(&it->rest_);
     it->value = split(&it->rest_);
-    wb_str name = key_text(it->key);
+    wb_str name = read_key(&(reader){it->key.cbor, it->key.len, false});
     if (name.ptr) it->value.path_ = (wb_path){it->rest_.path_.up, name.ptr, name.len};
     return true;
 }
@@ -607,9 +618,11 @@ enum { MAX_HEAD = 9 };
 
 static void put_sized_head(buffer *b, int major, int info, uint64_t n) {
     size_t width = info < 24 ? 0 : (size_t)1 << (info - 24);
-    uint8_t bytes[MAX_HEAD] = {(uint8_t)(major << 5 | info)};
+    if (b->capacity - b->len <= width) grow(b, width + 1);
+    uint8_t *bytes = b->data + b->len;
+    bytes[0] = (uint8_t)(major << 5 | info);
     for (size_t i = width; i > 0; i--, n >>= 8) bytes[i] = (uint8_t)n;
-    append(b, bytes, width + 1);
+    b->len += width + 1;
 }
 
 static void put_head(buffer *b, int major, uint64_t n) {
@@ -645,18 +658,21 @@ wb_value wb_float(double x) {
     return finish(b);
 }
 
-wb_value wb_textn(const char *text, size_t len) {
-    size_t good = utf8_prefix(text, len);
-    if (good == len) return item(TEXT, len, text, len);
-    buffer mended = new_buffer(len + 2);
-    for (; good < len; good = utf8_prefix(text, len)) {
+static void put_text(buffer *b, const char *text, size_t len) {
+    buffer mended = {0};
+    for (size_t good; (good = utf8_prefix(text, len)) < len; text += good + 1, len -= good + 1) {
         append(&mended, text, good);
         append(&mended, "\xef\xbf\xbd", 3);
-        text += good + 1;
-        len -= good + 1;
     }
-    append(&mended, text, len);
-    return item(TEXT, mended.len, mended.data, mended.len);
+    put_head(b, TEXT, mended.len + len);
+    append(b, mended.data, mended.len);
+    append(b, text, len);
+}
+
+wb_value wb_textn(const char *text, size_t len) {
+    buffer b = new_buffer(MAX_HEAD + len);
+    put_text(&b, text, len);
+    return finish(b);
 }
 
 wb_value wb_textf(const char *format, ...) {
@@ -690,8 +706,7 @@ wb_value wb_map(const wb_entry *entries, size_t count) {
     put_head(&b, MAP, present);
     for (size_t i = 0; i < count; i++) {
         if (!entries[i].value.len) continue;
-        wb_value key = wb_text(entries[i].key);
-        append(&b, key.cbor, key.len);
+        put_text(&b, entries[i].key, strlen(entries[i].key));
         append(&b, entries[i].value.cbor, entries[i].value.len);
     }
     return finish(b);

@@ -48,5 +48,7 @@ pub use serde::de::IgnoredAny as AnyBody;
 #[doc(hidden)]
 pub use plugin::exports as __exports;
 
+// A project's copy has no tests, and rustfmt would look for them.
 #[cfg(test)]
+#[rustfmt::skip]
 mod tests;

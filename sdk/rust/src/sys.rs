@@ -65,7 +65,14 @@ mod imp {
     /// puts what a guest writes to WASI's descriptor 2 in the failure.
     pub fn report_panics() {
         std::panic::set_hook(Box::new(|panic| {
-            let text = format!("{panic}\n");
+            let payload = panic.payload();
+            let message = payload.downcast_ref::<&str>().copied();
+            let message = message.or(payload.downcast_ref::<String>().map(String::as_str));
+            // The host takes the line that starts with "panic" as the error's message.
+            let mut text = format!("panic: {}\n", message.unwrap_or("no message"));
+            if let Some(location) = panic.location() {
+                text += &format!("at {location}\n");
+            }
             let iovec = [text.as_ptr() as usize, text.len()];
             // SAFETY: iovec describes text, which outlives the call.
             unsafe { abi::fd_write(2, &iovec, 1, &mut 0) };

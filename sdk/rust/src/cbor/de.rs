@@ -21,10 +21,7 @@ impl<'de> Reader<'de> {
                 Cow::Borrowed(bytes) => visitor.visit_borrowed_bytes(bytes),
                 Cow::Owned(bytes) => visitor.visit_byte_buf(bytes),
             },
-            Head::Text(_) => match self.string(head)? {
-                Cow::Borrowed(bytes) => visitor.visit_borrowed_str(utf8(bytes)?),
-                Cow::Owned(bytes) => visitor.visit_str(utf8(&bytes)?),
-            },
+            Head::Text(_) => visit_text(self.text(head)?, visitor),
             Head::Array(len) => self.elements(len, false, |elements| visitor.visit_seq(elements)),
             Head::Map(len) => self.elements(len, false, |entries| visitor.visit_map(entries)),
             Head::Simple => Err(mismatch(head, &visitor)),
@@ -76,8 +73,11 @@ impl<'de> Reader<'de> {
     }
 }
 
-fn utf8(bytes: &[u8]) -> Result<&str> {
-    std::str::from_utf8(bytes).map_err(|_| Error::new("is text that is not UTF-8"))
+fn visit_text<'de, V: Visitor<'de>>(text: Cow<'de, str>, visitor: V) -> Result<V::Value> {
+    match text {
+        Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
+        Cow::Owned(text) => visitor.visit_string(text),
+    }
 }
 
 /// Uses the narrowest visit, as few visitors take 128 bits.
@@ -131,8 +131,8 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
 
     forward!(integer: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128);
     forward!(integer: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
-    forward!(deserialize_str: deserialize_string deserialize_char);
-    serde::forward_to_deserialize_any!(bool bytes byte_buf unit unit_struct map identifier tuple_struct);
+    forward!(deserialize_str: deserialize_string deserialize_char deserialize_identifier);
+    serde::forward_to_deserialize_any!(bool bytes byte_buf unit unit_struct map tuple_struct);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let head = self.item()?;
@@ -154,7 +154,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.item()? {
-            head @ Head::Text(_) => self.visit(head, visitor),
+            head @ Head::Text(_) => visit_text(self.text(head)?, visitor),
             head => Err(mismatch(head, &visitor)),
         }
     }
@@ -217,8 +217,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     ) -> Result<V::Value> {
         match self.item()? {
             head @ Head::Text(_) => {
-                let name = self.string(head)?;
-                visitor.visit_enum(de::value::StrDeserializer::new(utf8(&name)?))
+                visitor.visit_enum(de::value::CowStrDeserializer::new(self.text(head)?))
             }
             Head::Map(len) => self.elements(len, true, |entry| {
                 visitor.visit_enum(de::value::MapAccessDeserializer::new(entry))
@@ -245,6 +244,19 @@ struct Elements<'a, 'de> {
 }
 
 impl Elements<'_, '_> {
+    #[inline(never)]
+    fn next_entry(&mut self) -> Result<bool> {
+        while self.reader.more(&mut self.left) {
+            self.key = self.reader.clone();
+            if !self.only_text_keys || matches!(self.reader.peek()?, Head::Text(_)) {
+                return Ok(true);
+            }
+            self.reader.skip()?;
+            self.reader.skip()?;
+        }
+        Ok(false)
+    }
+
     #[cold]
     fn within_key(&mut self, error: Error) -> Error {
         match self.key.item() {
@@ -284,20 +296,10 @@ impl<'de> de::MapAccess<'de> for Elements<'_, 'de> {
     type Error = Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        while self.reader.more(&mut self.left) {
-            self.key = self.reader.clone();
-            match self.reader.peek()? {
-                Head::Text(_) => {}
-                _ if self.only_text_keys => {
-                    self.reader.skip()?;
-                    self.reader.skip()?;
-                    continue;
-                }
-                _ => {}
-            }
-            return seed.deserialize(&mut *self.reader).map(Some);
+        if !self.next_entry()? {
+            return Ok(None);
         }
-        Ok(None)
+        seed.deserialize(&mut *self.reader).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {

@@ -6,6 +6,7 @@ mod number;
 mod read;
 mod ser;
 #[cfg(test)]
+#[rustfmt::skip]
 mod tests;
 
 use std::fmt::{self, Display};

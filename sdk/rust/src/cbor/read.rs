@@ -34,6 +34,7 @@ fn malformed() -> Error {
     Error::new("is not well-formed CBOR")
 }
 
+// What is not inlined would otherwise be copied into every field of every type.
 impl<'de> Reader<'de> {
     pub fn new(bytes: &'de [u8]) -> Self {
         Self {
@@ -95,6 +96,7 @@ impl<'de> Reader<'de> {
     }
 
     /// The next head, past any tags but those of numbers. Serde has no place for them.
+    #[inline(never)]
     pub fn item(&mut self) -> Result<Head> {
         loop {
             match self.head()? {
@@ -109,6 +111,7 @@ impl<'de> Reader<'de> {
     }
 
     /// Whether a container has another element. It counts `left` down.
+    #[inline(never)]
     pub fn more(&mut self, left: &mut Option<u64>) -> bool {
         match (*left, self.rest) {
             (Some(0), _) => return false,
@@ -124,6 +127,7 @@ impl<'de> Reader<'de> {
     }
 
     /// The content of the text or byte string that starts with `head`.
+    #[inline(never)]
     pub fn string(&mut self, head: Head) -> Result<Cow<'de, [u8]>> {
         if let Head::Bytes(Some(len)) | Head::Text(Some(len)) = head {
             return self.take(len).map(Cow::Borrowed);
@@ -139,6 +143,16 @@ impl<'de> Reader<'de> {
             }
         }
         Ok(Cow::Owned(joined))
+    }
+
+    /// The content of the text that starts with `head`.
+    #[inline(never)]
+    pub fn text(&mut self, head: Head) -> Result<Cow<'de, str>> {
+        let text = match self.string(head)? {
+            Cow::Borrowed(bytes) => std::str::from_utf8(bytes).ok().map(Cow::Borrowed),
+            Cow::Owned(bytes) => String::from_utf8(bytes).ok().map(Cow::Owned),
+        };
+        text.ok_or_else(|| Error::new("is text that is not UTF-8"))
     }
 
     /// Runs `read` one level deeper.

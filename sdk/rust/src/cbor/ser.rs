@@ -29,6 +29,7 @@ impl Writer {
         Ok(())
     }
 
+    #[inline(never)]
     fn head(&mut self, major: u8, n: u64) {
         let (info, width) = match n {
             0..24 => return self.out.push(major << 5 | n as u8),
@@ -41,6 +42,7 @@ impl Writer {
         self.out.extend_from_slice(&n.to_be_bytes()[8 - width..]);
     }
 
+    #[inline(never)]
     fn string(&mut self, major: u8, bytes: &[u8]) -> Result<()> {
         self.head(major, bytes.len() as u64);
         self.put(bytes)
@@ -92,6 +94,7 @@ impl Container<'_> {
     }
 
     /// Mends the head if the length was not known, or not true.
+    #[inline(never)]
     fn close(self) -> Result<()> {
         if self.count != self.claimed {
             let mut head = Writer::default();
