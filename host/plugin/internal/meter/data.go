@@ -1,6 +1,10 @@
 package meter
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"slices"
+)
 
 const (
 	// maxGap is the most zeros that are written to join two data segments, and
@@ -18,32 +22,45 @@ type segment struct {
 
 func (s *segment) end() int64 { return s.start + int64(len(s.content)) }
 
-// data rewrites the data section. Go's linker starts a new segment after every few
-// zeros, and tens of thousands of them are most of what an instance costs to start,
-// so neighbours are joined where the gap between them would be zeros anyway.
 func (w *rewriter) data(r *reader) []byte {
 	var segments []segment
-	var written, padding int64 // the highest address so far, and the zeros added
 	for range r.count() {
-		s := w.segment(r)
-		if n := len(segments); n > 0 && !w.keepSegments && s.start >= written {
-			last := &segments[n-1]
-			if gap := s.start - written; last.end() == written && gap <= maxGap && padding+gap <= maxPadding {
-				last.content = append(append(last.content, make([]byte, gap)...), s.content...)
-				written, padding = s.end(), padding+gap
-				continue
-			}
-		}
-		if written = max(written, s.end()); s.start < 0 {
-			written = math.MaxInt64
-		}
-		segments = append(segments, s)
+		segments = append(segments, w.segment(r))
+	}
+	if !w.keepSegments {
+		segments = join(segments)
 	}
 	out := appendU32(nil, len(segments))
 	for _, s := range segments {
 		out = appendSized(append(out, s.head...), s.content)
 	}
 	return out
+}
+
+// join merges neighbours. Go's linker starts a new segment after every few zeros, and
+// tens of thousands of them are most of what an instance costs to start. If any two
+// might overlap then their order matters, and all are left as they are.
+func join(segments []segment) (joined []segment) {
+	var padding int64
+	for _, s := range slices.SortedFunc(slices.Values(segments), func(a, b segment) int { return cmp.Compare(a.start, b.start) }) {
+		if s.start < 0 {
+			return segments
+		}
+		if len(joined) > 0 {
+			last := &joined[len(joined)-1]
+			gap := s.start - last.end()
+			if gap < 0 {
+				return segments
+			}
+			if gap <= maxGap && padding+gap <= maxPadding {
+				last.content = append(append(last.content, make([]byte, gap)...), s.content...)
+				padding += gap
+				continue
+			}
+		}
+		joined = append(joined, s)
+	}
+	return joined
 }
 
 func (w *rewriter) segment(r *reader) segment {

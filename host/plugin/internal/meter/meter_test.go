@@ -239,7 +239,7 @@ func TestJoinedDataSegmentsFillMemoryAsBefore(t *testing.T) {
 		for i := range 12 {
 			offset = max(offset+random.IntN(1600)-400, 0)
 			source += fmt.Sprintf(`(data (i32.const %d) "%s")`, offset, strings.Repeat(fmt.Sprint(i), random.IntN(100)))
-			if random.IntN(10) == 0 {
+			if random.IntN(50) == 0 {
 				source += `(data "passive")`
 			}
 		}
@@ -248,6 +248,6 @@ func TestJoinedDataSegmentsFillMemoryAsBefore(t *testing.T) {
 		got, _ := m.start(t, rewrite(t, wasm)).Memory().Read(0, 1<<16)
 		require.True(t, bytes.Equal(want, got), source)
 	}
-	joined := rewrite(t, wasmtest.Module(t, `(memory 1) (data (i32.const 1) "a") (data (i32.const 4) "b")`))
+	joined := rewrite(t, wasmtest.Module(t, `(memory 1) (data (i32.const 4) "b") (data (i32.const 1) "a")`))
 	assert.Contains(t, string(joined), "a\x00\x00b")
 }
