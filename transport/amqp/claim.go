@@ -3,7 +3,10 @@ package amqp
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/wasmbus/wasmbus/transport"
 )
@@ -30,27 +33,36 @@ func (s *store) Claim(ctx context.Context, claim transport.Claim) (claimed trans
 	return claimed, s.describe(err)
 }
 
-// take uses basic.get. A consumer would be faster, but it cannot tell that a queue
-// is empty, and what it prefetches goes back with a delivery counted.
 func (q *queue) take(ctx context.Context, claim transport.Claim) ([]transport.Delivery, error) {
-	var taken []*lease
-	for size := 0; len(taken) < claim.Max && (claim.MaxBytes <= 0 || size < claim.MaxBytes) && ctx.Err() == nil; {
-		d, ok, err := q.get(q.due)
+	var taken []amqp.Delivery
+	room := claim.MaxBytes
+	if room <= 0 {
+		room = math.MaxInt
+	}
+	for left := 1; left > 0 && len(taken) < claim.Max && room > 0 && ctx.Err() == nil; {
+		// After an error the channel has closed, which puts back all that was taken.
+		head, ok, err := q.get(q.due)
 		if err != nil {
-			return nil, err // the channel has closed, which gives back the others
-		}
-		if ok {
-			taken, size = append(taken, &lease{ch: q.ch, msg: d}), size+len(d.Body)
-		}
-		if d.MessageCount == 0 {
+			return nil, err
+		} else if !ok {
 			break
+		}
+		taken, room, left = append(taken, head), room-len(head.Body), int(head.MessageCount)
+		// Leaving most to the other workers makes it all but certain that the burst
+		// is filled. One that is not can miss a delivery on its way, which then counts.
+		rest, err := q.burst(q.due, min(claim.Max-len(taken), left/4), room)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range rest {
+			taken, room = append(taken, d), room-len(d.Body)
 		}
 	}
 	deliveries := make([]transport.Delivery, len(taken))
-	for i, l := range taken {
-		deliveries[i] = delivery(l.msg)
+	for i, d := range taken {
+		deliveries[i] = delivery(d)
 		deliveries[i].Lease.Queue = q.name
-		deliveries[i].Lease.Token = q.hold(l, claim.Lease)
+		deliveries[i].Lease.Token = q.hold(&lease{ch: q.ch, msg: d}, claim.Lease)
 	}
 	return deliveries, ctx.Err()
 }

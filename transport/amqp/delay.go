@@ -26,8 +26,8 @@ const (
 	// recheck is the longest that a level is left alone. Another worker may have been
 	// holding its true head, and have died since.
 	recheck = 5 * time.Second
-	// One move takes at most this much from a level, so fresh messages get their turn.
-	moveCount, moveBytes = 64, 4 << 20
+	// moveBytes is about the most that one move takes from a level.
+	moveBytes = 4 << 20
 )
 
 func newLevels(prefix, queue string) []level {
@@ -75,18 +75,18 @@ func (q *queue) expectsDelayed() bool {
 func (q *queue) promote(ctx context.Context) (more bool, err error) {
 	for i := range slices.Backward(q.levels) {
 		if l := &q.levels[i]; !q.store.now().Before(l.next) {
-			full, err := q.promoteLevel(ctx, l)
+			left, err := q.promoteLevel(ctx, l)
 			if err != nil {
 				return false, err
 			}
-			more = more || full
+			more = more || left
 		}
 	}
 	return more, nil
 }
 
-func (q *queue) promoteLevel(ctx context.Context, l *level) (full bool, err error) {
-	leaving, full, err := q.takeLeaving(l)
+func (q *queue) promoteLevel(ctx context.Context, l *level) (more bool, err error) {
+	leaving, more, err := q.takeLeaving(l)
 	if err != nil || len(leaving) == 0 {
 		return false, err
 	}
@@ -107,35 +107,32 @@ func (q *queue) promoteLevel(ctx context.Context, l *level) (full bool, err erro
 		l.next = now.Add(time.Second)
 		return false, errors.Join(err, q.requeue(l.name, stay...))
 	}
-	return full, nil
+	return more, nil
 }
 
 // takeLeaving takes messages from the head of a level, and notes when to look again.
-func (q *queue) takeLeaving(l *level) (leaving []amqp.Delivery, full bool, err error) {
-	now := q.store.now()
+// It takes those behind a head that is leaving too: routing one early does no harm.
+func (q *queue) takeLeaving(l *level) (leaving []amqp.Delivery, more bool, err error) {
+	idleUntil := q.store.now().Add(min(l.wait, recheck))
 	// Even a get that finds nothing is written to disk, so count first, except on a
 	// new channel, when the broker may be recovering.
-	left := 1
 	if !l.next.IsZero() {
-		left, err = q.length(l.name)
-	}
-	for size := 0; left > 0 && err == nil; {
-		if len(leaving) == moveCount || size >= moveBytes {
-			return leaving, true, nil
-		}
-		d, ok, err := q.get(l.name)
-		if err != nil {
+		if n, err := q.length(l.name); err != nil || n == 0 {
+			l.next = idleUntil
 			return nil, false, err
-		} else if !ok {
-			break
 		}
-		q.noteDelayed(time.UnixMilli(number(d.Headers[dueHeader])))
-		if wait := time.UnixMilli(number(d.Headers[leaveHeader])).Sub(q.store.now()); wait > 0 {
-			l.next = q.store.now().Add(min(wait, recheck))
-			return leaving, false, q.requeue(l.name, d.DeliveryTag)
-		}
-		leaving, size, left = append(leaving, d), size+len(d.Body), int(d.MessageCount)
 	}
-	l.next = now.Add(min(l.wait, recheck))
-	return leaving, false, err
+	head, ok, err := q.get(l.name)
+	if err != nil || !ok {
+		l.next = idleUntil
+		return nil, false, err
+	}
+	q.noteDelayed(time.UnixMilli(number(head.Headers[dueHeader])))
+	now := q.store.now()
+	if wait := time.UnixMilli(number(head.Headers[leaveHeader])).Sub(now); wait > 0 {
+		l.next = now.Add(min(wait, recheck))
+		return nil, false, q.requeue(l.name, head.DeliveryTag)
+	}
+	rest, err := q.burst(l.name, int(head.MessageCount), moveBytes)
+	return append([]amqp.Delivery{head}, rest...), int(head.MessageCount) > len(rest), err
 }

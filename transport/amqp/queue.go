@@ -2,7 +2,6 @@ package amqp
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -22,12 +21,13 @@ type queue struct {
 	name  string
 	due   string // the broker's name for it
 
-	// lock gives the use of ch and of each level's next. Whoever moves a message
+	// lock gives the use of the fields down to largest. Whoever moves a message
 	// from one state to another holds it, so that Count sees every message.
-	lock   lock
-	conn   *conn
-	ch     *amqp.Channel
-	levels []level
+	lock    lock
+	conn    *conn
+	ch      *amqp.Channel
+	levels  []level
+	largest int // recent message size, to fit a burst to a limit of bytes
 
 	mu      sync.Mutex
 	leases  map[uint64]*lease
@@ -80,16 +80,6 @@ func (q *queue) open(ctx context.Context) error {
 	}
 	q.conn, q.ch = c, ch
 	return nil
-}
-
-// get takes the head of a broker queue. It waits for the queue to have a leader, so
-// it alone can tell that one is empty.
-func (q *queue) get(name string) (d amqp.Delivery, ok bool, err error) {
-	defer q.conn.guard()()
-	if d, ok, err = q.ch.Get(name, false); err != nil {
-		err = fmt.Errorf("reading the queue %q: %w", name, err)
-	}
-	return d, ok, err
 }
 
 // length counts the messages of a broker queue that no client holds. It is cheap, but

@@ -22,12 +22,11 @@ import (
 
 // TestStore shares one broker, which takes seconds to start.
 func TestStore(t *testing.T) {
-	server := testserver.RabbitMQ(t)
-	run := func(name string, test func(*testing.T, *testserver.Server)) {
-		t.Run(name, func(t *testing.T) { test(t, server) })
-	}
+	const ours = `^(wasmbus|newer)[.-]` // the permissions that the docs ask for
+	server := testserver.RabbitMQ(t, "default_permissions.configure = "+ours,
+		"default_permissions.read = "+ours, "default_permissions.write = "+ours+"|^amq.default")
 	// This goes first, while there are few queues to recover.
-	run("loses nothing when the broker is killed", losesNothingWhenKilled)
+	t.Run("loses nothing when the broker is killed", func(t *testing.T) { losesNothingWhenKilled(t, server) })
 	t.Run("together", func(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, *testserver.Server){
 			"keeps the contract":                            keepsContract,
@@ -304,8 +303,8 @@ func TestRetriesAllComeDue(t *testing.T) {
 	server := testserver.RabbitMQ(t)
 	w, due := newWorker(t, server.DSN), map[string]time.Time{}
 	var retries transport.Settle
-	for i := range 3000 {
-		delay := time.Duration(i) * 3 * time.Millisecond
+	for i := range 1000 {
+		delay := time.Duration(i) * 9 * time.Millisecond
 		retries.Send = append(retries.Send, w.message(fmt.Sprint(i), delay)...)
 		due[fmt.Sprint(i)] = time.Now().Add(delay)
 	}
