@@ -36,11 +36,6 @@ func fieldError(err *wire.Error) error {
 	return (*FieldError)(err)
 }
 
-// keys names a map's keys, of which the first few are required.
-func keys(required int, names ...string) *wire.Keys {
-	return &wire.Keys{Names: names, Required: required}
-}
-
 func (d *decoder) count() int { return int(d.Count(math.MaxInt32)) }
 
 func (d *decoder) duration() time.Duration {

@@ -82,27 +82,27 @@ func (e *encoder) putDuration(d time.Duration) {
 }
 
 func (e *encoder) putTexts(list []string) {
-	e.Head(wire.Array, len(list))
-	for i := range e.each(len(list)) {
-		e.Text(list[i])
+	for c := e.array(len(list)); e.next(&c); {
+		e.Text(list[c.Index])
 	}
 }
 
-// each counts to n, stops at an error, and adds the index to the error's path.
-func (e *encoder) each(n int) func(func(int) bool) {
-	return func(yield func(int) bool) {
-		for i := 0; i < n && e.Err == nil && yield(i); i++ {
-			if e.Err != nil {
-				e.Err.InIndex(i)
-			}
-		}
+// array starts an array of n items, for next.
+func (e *encoder) array(n int) wire.Cursor {
+	if e.Err != nil {
+		return wire.Cursor{Index: -1}
 	}
-}
-
-// array starts an array of n items, and counts through them as each does.
-func (e *encoder) array(n int) func(func(int) bool) {
 	e.Head(wire.Array, n)
-	return e.each(n)
+	return wire.Cursor{Len: n, Index: -1}
+}
+
+// next reports whether to write another item, and adds the index to an error's path.
+func (e *encoder) next(c *wire.Cursor) bool {
+	if e.Err != nil && c.Index >= 0 {
+		e.Err.InIndex(c.Index)
+	}
+	c.Index++
+	return e.Err == nil && c.Index < c.Len
 }
 
 // putMap writes m in the order of its keys.

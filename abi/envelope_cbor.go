@@ -8,11 +8,11 @@ import (
 )
 
 var (
-	envelopeKeys      = keys(2, slices.Concat(wire.HostKeys[:1], wire.MessageKeys, wire.HostKeys[1:])...)
-	resumeKeys        = keys(0, "chain", "on_failure")
-	failedKeys        = keys(0, "message", "errors", "attempts")
-	failedMessageKeys = keys(0, "id", "type", "body", "headers")
-	errorKeys         = keys(0, "handler", "kind", "message", "code", "trace", "attempt", "at")
+	envelopeKeys      = wire.NewKeys(2, slices.Concat(wire.HostKeys[:1], wire.MessageKeys, wire.HostKeys[1:])...)
+	resumeKeys        = wire.NewKeys(0, "chain", "on_failure")
+	failedKeys        = wire.NewKeys(0, "message", "errors", "attempts")
+	failedMessageKeys = wire.NewKeys(0, "id", "type", "body", "headers")
+	errorKeys         = wire.NewKeys(0, "handler", "kind", "message", "code", "trace", "attempt", "at")
 )
 
 // AppendCBOR appends the envelope as a store keeps it: a map of definite length
@@ -65,9 +65,9 @@ func (e *encoder) hostStamps(o *object, env *Envelope) {
 	e.int(o, "step", env.Step)
 	e.texts(o, "done", env.Done)
 	if len(env.Resume) > 0 {
-		for i := range e.key(o, "resume").array(len(env.Resume)) {
+		for c := e.key(o, "resume").array(len(env.Resume)); e.next(&c); {
 			resume := e.begin()
-			e.followUps(&resume, env.Resume[i].Chain, env.Resume[i].OnFailure)
+			e.followUps(&resume, env.Resume[c.Index].Chain, env.Resume[c.Index].OnFailure)
 			e.end(&resume)
 		}
 	}
@@ -198,8 +198,8 @@ func (d *decoder) failedMessage() (m FailedMessage) {
 }
 
 func (e *encoder) errors(list []Error) {
-	for i := range e.array(len(list)) {
-		err, o := &list[i], e.begin()
+	for c := e.array(len(list)); e.next(&c); {
+		err, o := &list[c.Index], e.begin()
 		e.prose(&o, "handler", err.Handler)
 		e.key(&o, "kind").putProse(string(err.Kind))
 		e.key(&o, "message").putProse(err.Message)

@@ -3,21 +3,21 @@ package abi
 import "github.com/wasmbus/wasmbus/abi/internal/wire"
 
 var (
-	opKey        = keys(1, "op")
-	answerKeys   = keys(0, "value", "error")
-	receiptKeys  = keys(0, "id", "transports", "results", "parked", "duplicate")
-	resultKeys   = keys(0, "handler", "value")
-	responseKeys = keys(0, "status", "headers", "body")
+	opKey        = wire.NewKeys(1, "op")
+	answerKeys   = wire.NewKeys(0, "value", "error")
+	receiptKeys  = wire.NewKeys(0, "id", "transports", "results", "parked", "duplicate")
+	resultKeys   = wire.NewKeys(0, "handler", "value")
+	responseKeys = wire.NewKeys(0, "status", "headers", "body")
 
 	callKeys = map[Op]*wire.Keys{
-		OpLog:         keys(2, "op", "message", "level", "fields", "index"),
-		OpConfig:      keys(1, "op", "key", "index"),
-		OpDispatch:    keys(2, "op", "message", "index"),
-		OpStateGet:    keys(2, "op", "key", "index"),
-		OpStateSet:    keys(3, "op", "key", "value", "ttl", "index"),
-		OpStateAdd:    keys(3, "op", "key", "delta", "ttl", "index"),
-		OpStateDelete: keys(2, "op", "key", "index"),
-		OpHTTP:        keys(2, "op", "url", "method", "headers", "body", "timeout", "index"),
+		OpLog:         wire.NewKeys(2, "op", "message", "level", "fields", "index"),
+		OpConfig:      wire.NewKeys(1, "op", "key", "index"),
+		OpDispatch:    wire.NewKeys(2, "op", "message", "index"),
+		OpStateGet:    wire.NewKeys(2, "op", "key", "index"),
+		OpStateSet:    wire.NewKeys(3, "op", "key", "value", "ttl", "index"),
+		OpStateAdd:    wire.NewKeys(3, "op", "key", "delta", "ttl", "index"),
+		OpStateDelete: wire.NewKeys(2, "op", "key", "index"),
+		OpHTTP:        wire.NewKeys(2, "op", "url", "method", "headers", "body", "timeout", "index"),
 	}
 )
 
@@ -175,10 +175,10 @@ func (e *encoder) receipt(r *Receipt) {
 	e.key(&o, "id").Text(r.ID)
 	e.texts(&o, "transports", r.Transports)
 	if len(r.Results) > 0 {
-		for i := range e.key(&o, "results").array(len(r.Results)) {
+		for c := e.key(&o, "results").array(len(r.Results)); e.next(&c); {
 			result := e.begin()
-			e.key(&result, "handler").Text(r.Results[i].Handler)
-			e.value(&result, "value", r.Results[i].Value)
+			e.key(&result, "handler").Text(r.Results[c.Index].Handler)
+			e.value(&result, "value", r.Results[c.Index].Value)
 			e.end(&result)
 		}
 	}
@@ -222,8 +222,8 @@ func (e *encoder) response(r *HTTPResponse) {
 	e.key(&o, "status").putInt(int64(r.Status))
 	// A server may send any bytes in a header's value.
 	putMap(e.key(&o, "headers"), r.Headers, func(values []string) {
-		for i := range e.array(len(values)) {
-			e.putProse(values[i])
+		for c := e.array(len(values)); e.next(&c); {
+			e.putProse(values[c.Index])
 		}
 	})
 	e.key(&o, "body").putBytes(r.Body)

@@ -7,11 +7,17 @@ import (
 )
 
 var (
-	messageKeys = &wire.Keys{Names: wire.MessageKeys, Required: 1, Reserved: wire.HostKeys}
-	uniqueKeys  = keys(2, "key", "for")
+	messageKeys = senderKeys()
+	uniqueKeys  = wire.NewKeys(2, "key", "for")
 
 	tooManySteps = "the message has more than the limit of " + strconv.Itoa(MaxSteps) + " steps"
 )
+
+func senderKeys() *wire.Keys {
+	keys := wire.NewKeys(1, wire.MessageKeys...)
+	keys.Reserved = wire.HostKeys
+	return keys
+}
 
 // AppendCBOR appends the message as a plugin writes it. Durations round up to
 // milliseconds. An error is a [*FieldError], as it is for every type here.
@@ -80,8 +86,8 @@ func (e *encoder) followUps(o *object, chain []Message, hook *Message) {
 }
 
 func (e *encoder) messages(list []Message) {
-	for i := range e.array(len(list)) {
-		e.message(&list[i])
+	for c := e.array(len(list)); e.next(&c); {
+		e.message(&list[c.Index])
 	}
 }
 

@@ -3,27 +3,29 @@ package abi
 import (
 	"math"
 	"strconv"
+
+	"github.com/wasmbus/wasmbus/abi/internal/wire"
 )
 
 // maxOutcomes keeps a reply of empty maps, a byte each, from filling the host's memory.
 const maxOutcomes = 1 << 16
 
 var (
-	manifestKeys = keys(1, "handlers", "requires")
-	handlerKeys  = keys(2, "name", "types", "priority", "bus", "from_transport", "batch")
-	batchKeys    = keys(1, "size", "wait")
-	requestKeys  = keys(2, "handler", "messages")
-	deliveryKeys = keys(0, "id", "type", "body", "attempt", "sent_at", "correlation", "cause", "headers", "results", "failed")
-	outcomeKeys  = keys(0, "result", "dispatch", "snooze", "error")
-	faultKeys    = keys(1, "message", "code", "trace", "permanent", "retry_after")
+	manifestKeys = wire.NewKeys(1, "handlers", "requires")
+	handlerKeys  = wire.NewKeys(2, "name", "types", "priority", "bus", "from_transport", "batch")
+	batchKeys    = wire.NewKeys(1, "size", "wait")
+	requestKeys  = wire.NewKeys(2, "handler", "messages")
+	deliveryKeys = wire.NewKeys(0, "id", "type", "body", "attempt", "sent_at", "correlation", "cause", "headers", "results", "failed")
+	outcomeKeys  = wire.NewKeys(0, "result", "dispatch", "snooze", "error")
+	faultKeys    = wire.NewKeys(1, "message", "code", "trace", "permanent", "retry_after")
 )
 
 // AppendCBOR appends the manifest.
 func (m *Manifest) AppendCBOR(dst []byte) ([]byte, error) {
 	e := newEncoder(dst)
 	o := e.begin()
-	for i := range e.key(&o, "handlers").array(len(m.Handlers)) {
-		e.handler(&m.Handlers[i])
+	for c := e.key(&o, "handlers").array(len(m.Handlers)); e.next(&c); {
+		e.handler(&m.Handlers[c.Index])
 	}
 	e.texts(&o, "requires", m.Requires)
 	e.end(&o)
@@ -92,8 +94,8 @@ func (r *Request) AppendCBOR(dst []byte) ([]byte, error) {
 	e := newEncoder(dst)
 	o := e.begin()
 	e.key(&o, "handler").Text(r.Handler)
-	for i := range e.key(&o, "messages").array(len(r.Messages)) {
-		e.delivery(&r.Messages[i])
+	for c := e.key(&o, "messages").array(len(r.Messages)); e.next(&c); {
+		e.delivery(&r.Messages[c.Index])
 	}
 	e.end(&o)
 	return e.finish(dst)
@@ -165,8 +167,8 @@ type Outcomes []Outcome
 // AppendCBOR appends the outcomes.
 func (list *Outcomes) AppendCBOR(dst []byte) ([]byte, error) {
 	e := newEncoder(dst)
-	for i := range e.array(len(*list)) {
-		out, o := &(*list)[i], e.begin()
+	for c := e.array(len(*list)); e.next(&c); {
+		out, o := &(*list)[c.Index], e.begin()
 		e.value(&o, "result", out.Result)
 		if len(out.Dispatch) > 0 {
 			e.key(&o, "dispatch").messages(out.Dispatch)

@@ -40,31 +40,32 @@ type (
 // body is decoded as [abi.Value.Decode] says. One of the wrong shape is a permanent
 // error, and fn does not run.
 func Handle[B any](typ string, fn func(c *Context, body B) error, opts ...Option) {
-	register(typ, opts, each(func(c *Context) error {
-		var body B
-		if err := decodeBody(c, &body); err != nil {
-			return err
+	// An instance handles one message at a time, so one variable serves them all.
+	var body, zero B
+	register(typ, opts, func(calls []Context) {
+		for i := range calls {
+			c := &calls[i]
+			body = zero
+			err := decodeBody(c, &body)
+			if err == nil {
+				err = fn(c, body)
+			}
+			c.fail(err)
 		}
-		return fn(c, body)
-	}))
+	})
 }
 
 // HandleResult is [Handle] for a handler that has a result. The caller of an inline
 // dispatch gets it, and so do later steps if the message has As.
 func HandleResult[B, R any](typ string, fn func(c *Context, body B) (R, error), opts ...Option) {
-	register(typ, opts, each(func(c *Context) (err error) {
-		// Both escape to the heap, and together they take one allocation.
-		var v struct {
-			body   B
-			result R
-		}
-		if err := decodeBody(c, &v.body); err != nil {
+	var result R
+	var encodable any = &result
+	Handle(typ, func(c *Context, body B) (err error) {
+		if result, err = fn(c, body); err != nil {
 			return err
 		}
-		if v.result, err = fn(c, v.body); err != nil {
-			return err
-		}
-		switch result := any(&v.result).(type) {
+		// These two can be absent, which differs from null.
+		switch result := encodable.(type) {
 		case *Value:
 			c.setResult(*result)
 		case *any:
@@ -73,7 +74,7 @@ func HandleResult[B, R any](typ string, fn func(c *Context, body B) (R, error), 
 			c.setResult(result)
 		}
 		return nil
-	}))
+	}, opts...)
 }
 
 func decodeBody(c *Context, into any) error {
@@ -82,14 +83,6 @@ func decodeBody(c *Context, into any) error {
 		return nil
 	}
 	return misshapen("the body", c.Body.Decode(into))
-}
-
-func each(fn func(*Context) error) func([]Context) {
-	return func(calls []Context) {
-		for i := range calls {
-			calls[i].fail(fn(&calls[i]))
-		}
-	}
 }
 
 // An Option changes which messages a handler takes, or when.

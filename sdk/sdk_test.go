@@ -29,6 +29,8 @@ func TestBodiesAndResultsAreTyped(t *testing.T) {
 	assert.Equal(t, `{"$bytes":"9g=="}`, r.result("conf.raw", "null"))
 	assert.Contains(t, r.result("conf.order", order), `"total":4599`)
 
+	assert.Equal(t, "0", r.result("conf.length", `{}`), "nothing is left of the last body")
+
 	wrong := r.failure("conf.typed", `{"list":[1,"2"]}`)
 	assert.True(t, wrong.Permanent())
 	assert.ErrorContains(t, wrong, "the body: list[1]: expected an integer, got text")
@@ -173,6 +175,9 @@ func TestGarbageIsCollectedUnderSteadyLoad(t *testing.T) {
 	for _, typ := range []string{"litter", "churn"} {
 		for range 500 {
 			r.result(typ, "250000")
+		}
+		for range 40 {
+			r.result(typ, "2000000")
 		}
 	}
 }

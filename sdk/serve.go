@@ -8,9 +8,10 @@ import (
 )
 
 // A server answers the host's two questions. An instance gets one at a time, so it
-// can keep the buffers that no handler sees.
+// can use its buffers again.
 type server struct {
 	request  abi.Request
+	calls    []Context
 	outcomes abi.Outcomes
 	reply    []byte
 }
@@ -30,9 +31,13 @@ func (s *server) handle(request []byte) []byte {
 	if !ok {
 		panic(fmt.Sprintf("the host asked for the handler %q, which this plugin does not have", s.request.Handler))
 	}
-	calls := make([]Context, len(s.request.Messages))
+	if len(s.calls) < len(s.request.Messages) {
+		s.calls = make([]Context, len(s.request.Messages))
+	}
+	calls := s.calls[:len(s.request.Messages)]
 	for i := range calls {
 		c := &calls[i]
+		*c = Context{}
 		c.Delivery, c.Log = s.request.Messages[i], logger
 		if h.batch {
 			c.index = new(i)

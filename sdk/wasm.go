@@ -20,6 +20,9 @@ func hostCall(ptr unsafe.Pointer, size uint32) uint32
 
 var (
 	instance server
+	served   uint
+	// spare is cut up for small reads, and never used twice, as handlers may keep them.
+	spare []byte
 	// pending is held from a call to its read, as allocating in between can switch
 	// to a goroutine whose own call would replace the answer.
 	pending sync.Mutex
@@ -42,13 +45,23 @@ func handle(size uint32) {
 	pending.Lock()
 	request := read(size)
 	pending.Unlock()
-	// Nothing runs between calls, so this is the garbage collector's turn.
-	runtime.Gosched()
+	// Nothing runs between calls, so the collector's and the finalizers' goroutines
+	// need a turn. Now and then is enough, as allocating does its share of collecting.
+	if served++; served%8 == 0 {
+		runtime.Gosched()
+	}
 	reply(instance.handle(request))
 }
 
-func read(size uint32) []byte {
-	data := make([]byte, size)
+func read(size uint32) (data []byte) {
+	if size > 1<<10 {
+		data = make([]byte, size)
+	} else {
+		if int(size) > len(spare) {
+			spare = make([]byte, 8<<10)
+		}
+		data, spare = spare[:size:size], spare[size:]
+	}
 	hostRead(unsafe.Pointer(unsafe.SliceData(data)), size)
 	return data
 }

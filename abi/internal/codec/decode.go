@@ -139,34 +139,45 @@ func (d *decoder) time(into *time.Time) {
 }
 
 func (d *decoder) structure(p *plan, base unsafe.Pointer) {
-	next := 0
-	for c := d.Map(); d.Next(&c); {
-		i := -1
-		if d.Peek()&wire.MajorMask == wire.Text {
-			key := d.RawText()
-			if i = wire.Find(p.names, key, next); i < 0 {
-				i = p.findFolded(key)
+	c := d.Map()
+	for i := 0; ; i++ {
+		if i >= len(p.fields) || !d.NextIs(&c, &p.fields[i].Key) {
+			if i = d.searchField(p, &c, i); i < 0 {
+				return
 			}
-		} else {
-			d.Skip()
-		}
-		if i < 0 {
-			d.Skip()
-			continue
 		}
 		f := &p.fields[i]
-		if d.decode(f.plan, unsafe.Add(base, f.offset)); d.Err != nil {
-			d.Err.InKey(f.name)
+		// The commonest fields are read here, which saves a call or two for each.
+		switch first, ptr := d.Peek(), unsafe.Add(base, f.offset); {
+		case f.plan.kind == kindString && first < wire.Tag:
+			*(*string)(ptr) = d.Text()
+		case f.plan.kind == kindInt && f.plan.size == 8 && first < wire.Uint|27:
+			_, *(*uint64)(ptr) = d.Head()
+		default:
+			d.decode(f.plan, ptr)
 		}
-		next = i + 1
+		if d.Err != nil {
+			d.Err.InKey(f.Name)
+		}
 	}
 }
 
-func (p *plan) findFolded(key []byte) int {
-	text := unsafe.String(unsafe.SliceData(key), len(key))
-	for i, name := range p.names {
-		if len(name) == len(text) && strings.EqualFold(name, text) {
+// searchField moves to the next value that p has a field for, and returns that
+// field's index, or -1 at the map's end.
+func (d *decoder) searchField(p *plan, c *wire.Cursor, guess int) int {
+	for ; d.Next(c); d.Skip() {
+		if d.Peek()&wire.MajorMask != wire.Text {
+			d.Skip()
+			continue
+		}
+		key := d.RawText()
+		if i := wire.Find(p.names, key, guess); i >= 0 {
 			return i
+		}
+		for i, name := range p.names {
+			if len(name) == len(key) && strings.EqualFold(name, unsafe.String(unsafe.SliceData(key), len(key))) {
+				return i
+			}
 		}
 	}
 	return -1

@@ -28,7 +28,7 @@ func (c *Codec) Encode(v any) ([]byte, *wire.Error) {
 		return []byte{wire.Null}, nil
 	}
 	e := encoder{codec: c}
-	e.Buf = make([]byte, 0, p.lastSize.Load()+16)
+	e.Buf = make([]byte, 0, p.lastSize.Load()+24)
 	if e.encode(p, ptr); e.Err != nil {
 		return nil, e.Err
 	}
@@ -176,13 +176,21 @@ func (e *encoder) structure(p *plan, base unsafe.Pointer) {
 	for i := range p.fields {
 		f := &p.fields[i]
 		ptr := unsafe.Add(base, f.offset)
-		if f.omitEmpty && f.plan.isEmpty(ptr) || f.omitZero && f.plan.isZero(ptr) {
+		if (f.omitEmpty || f.omitZero) && f.omits(ptr) {
 			continue
 		}
 		count++
-		e.Buf = append(e.Buf, f.key...)
-		if e.encode(f.plan, ptr); e.Err != nil {
-			e.Err.InKey(f.name)
+		// The commonest fields are written here, which saves a call or two for each.
+		switch e.Key(&f.Key); {
+		case f.plan.kind == kindString:
+			e.Text(*(*string)(ptr))
+		case f.plan.kind == kindInt && f.plan.size == 8 && *(*int64)(ptr) >= 0:
+			e.Buf = wire.AppendHead(e.Buf, wire.Uint, *(*uint64)(ptr))
+		default:
+			e.encode(f.plan, ptr)
+		}
+		if e.Err != nil {
+			e.Err.InKey(f.Name)
 			return
 		}
 	}
@@ -225,6 +233,10 @@ func loadInt(ptr unsafe.Pointer, size uintptr) int64 {
 		return int64(*(*int16)(ptr))
 	}
 	return int64(*(*int8)(ptr))
+}
+
+func (f *field) omits(ptr unsafe.Pointer) bool {
+	return f.omitEmpty && f.plan.isEmpty(ptr) || f.omitZero && f.plan.isZero(ptr)
 }
 
 // isEmpty is what omitempty means in encoding/json.

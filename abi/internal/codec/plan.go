@@ -66,8 +66,7 @@ type plan struct {
 }
 
 type field struct {
-	name   string
-	key    []byte // the name, encoded
+	wire.Key
 	offset uintptr
 	plan   *plan
 	// level is how deep in embedded structs it lies.
@@ -190,7 +189,7 @@ func (c *Codec) addFields(p *plan, t reflect.Type, base uintptr, level int, buil
 		case f.IsExported() || embedded:
 			name = cmp.Or(name, f.Name)
 			p.fields = append(p.fields, field{
-				name: name, key: wire.AppendText(nil, name), offset: base + f.Offset, level: level,
+				Key: wire.NewKey(name), offset: base + f.Offset, level: level,
 				plan:      c.build(f.Type, building),
 				omitEmpty: slices.Contains(options, "omitempty"), omitZero: slices.Contains(options, "omitzero"),
 			})
@@ -203,13 +202,13 @@ func (c *Codec) addFields(p *plan, t reflect.Type, base uintptr, level int, buil
 func (p *plan) dropShadowed() bool {
 	outermost := map[string]int{}
 	for _, f := range p.fields {
-		if level, ok := outermost[f.name]; !ok || f.level < level {
-			outermost[f.name] = f.level
+		if level, ok := outermost[f.Name]; !ok || f.level < level {
+			outermost[f.Name] = f.level
 		}
 	}
-	p.fields = slices.DeleteFunc(p.fields, func(f field) bool { return f.level > outermost[f.name] })
+	p.fields = slices.DeleteFunc(p.fields, func(f field) bool { return f.level > outermost[f.Name] })
 	for _, f := range p.fields {
-		p.names = append(p.names, f.name)
+		p.names = append(p.names, f.Name)
 	}
 	return len(p.fields) == len(outermost)
 }

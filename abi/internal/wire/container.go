@@ -50,13 +50,23 @@ func (r *Reader) NextItem(c *Cursor) bool {
 	return r.Next(c)
 }
 
-// Keys lists the keys of a map with a fixed shape, 64 at most. The first Required
-// of them must be present.
+// Keys lists the keys of a map with a fixed shape, 64 at most.
 type Keys struct {
-	Names    []string
-	Required int
 	// Reserved keys are the host's. They are refused with that reason, or dropped.
 	Reserved []string
+
+	names    []string
+	prepared []Key
+	required int
+}
+
+// NewKeys lists a map's keys, of which the first few are required.
+func NewKeys(required int, names ...string) *Keys {
+	keys := &Keys{names: names, required: required}
+	for _, name := range names {
+		keys.prepared = append(keys.prepared, NewKey(name))
+	}
+	return keys
 }
 
 // Unknown holds encoded map entries that were not understood.
@@ -90,6 +100,19 @@ func (r *Reader) NextField(f *Fields) bool {
 		}
 		return false
 	}
+	// Usually the key is the next in the list, or else one soon after.
+	if f.seen>>f.guess == 0 && f.cursor.Index+1 != f.cursor.Len {
+		for i := f.guess; i < len(f.keys.prepared); i++ {
+			if key := &f.keys.prepared[i]; r.NextIs(&f.cursor, key) {
+				f.Key, f.guess, f.seen = key.Name, i+1, f.seen|1<<i
+				return true
+			}
+		}
+	}
+	return r.searchField(f)
+}
+
+func (r *Reader) searchField(f *Fields) bool {
 	for r.Next(&f.cursor) {
 		start := r.Pos
 		if r.Peek()&MajorMask != Text {
@@ -98,7 +121,7 @@ func (r *Reader) NextField(f *Fields) bool {
 			return false
 		}
 		key := r.RawText()
-		i := Find(f.keys.Names, key, f.guess)
+		i := Find(f.keys.names, key, f.guess)
 		switch {
 		case r.Err != nil:
 		case i < 0 && Find(f.keys.Reserved, key, 0) >= 0:
@@ -106,7 +129,7 @@ func (r *Reader) NextField(f *Fields) bool {
 				r.failAt(string(key), HostWritten)
 			}
 		case i < 0 && r.Strict:
-			r.failAt(string(key), "unknown key; known: "+strings.Join(f.keys.Names, ", "))
+			r.failAt(string(key), "unknown key; known: "+strings.Join(f.keys.names, ", "))
 		case i < 0:
 			if r.Skip(); f.Keep {
 				f.Unknown.Count++
@@ -115,11 +138,11 @@ func (r *Reader) NextField(f *Fields) bool {
 		case f.seen&(1<<i) != 0:
 			r.failAt(string(key), Repeated)
 		default:
-			f.Key, f.guess, f.seen = f.keys.Names[i], i+1, f.seen|1<<i
+			f.Key, f.guess, f.seen = f.keys.names[i], i+1, f.seen|1<<i
 			return true
 		}
 	}
-	for i, name := range f.keys.Names[:f.keys.Required] {
+	for i, name := range f.keys.names[:f.keys.required] {
 		if r.Err == nil && f.seen&(1<<i) == 0 {
 			r.failAt(name, "is required")
 		}

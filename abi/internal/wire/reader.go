@@ -148,15 +148,36 @@ func (r *Reader) RawText() []byte {
 
 // Text reads text that must be UTF-8.
 func (r *Reader) Text() string {
+	rest := r.Data[r.Pos:]
+	if r.copied == "" || len(rest) < 2 || rest[0]-Text > 24 {
+		return r.anyText()
+	}
+	// Short ASCII is by far the commonest, and is checked a word at a time.
+	start, end := 1, 1+int(rest[0]-Text)
+	if end == 25 {
+		start, end = 2, 2+int(rest[1])
+	}
+	if end+8 > len(rest) {
+		return r.anyText()
+	}
+	var bits uint64
+	i := start
+	for ; i+8 < end; i += 8 {
+		bits |= binary.LittleEndian.Uint64(rest[i:])
+	}
+	if bits |= binary.LittleEndian.Uint64(rest[i:]) << (8 * uint(i+8-end)); bits&0x8080808080808080 != 0 {
+		return r.anyText()
+	}
+	text := r.copied[r.Pos+start : r.Pos+end]
+	r.Pos += end
+	return text
+}
+
+func (r *Reader) anyText() string {
 	text := r.RawText()
-	for _, c := range text {
-		if c >= utf8.RuneSelf {
-			if !utf8.Valid(text) {
-				r.Fail("the text is not valid UTF-8")
-				return ""
-			}
-			break
-		}
+	if !utf8.Valid(text) {
+		r.Fail("the text is not valid UTF-8")
+		return ""
 	}
 	// The strings of a small input share one copy of it, which saves allocations.
 	const small = 512
