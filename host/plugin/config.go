@@ -47,7 +47,7 @@ type Config struct {
 	// Now, for tests, replaces the clock that the plugin sees. A sleep then returns
 	// at once and moves only that call's view of the clock. Timeout stays real.
 	Now func() time.Time
-	// Random, for tests, replaces the plugin's entropy. Reads never overlap.
+	// Random, for tests, replaces the plugin's entropy. Its instances read it in turn.
 	Random io.Reader
 	// HTTP, for tests, replaces the network. Allow.HTTP and its headers still apply.
 	// A request's context descends from the one that its handler was given.

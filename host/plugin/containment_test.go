@@ -66,6 +66,8 @@ func misdeeds(t testing.TB) []misdeed {
 		{name: "no reply", kind: protocol, says: "without a reply", returns: true},
 		{name: "two replies", code: "(call $reply @ok) (call $reply @ok)", kind: protocol, says: "replied twice"},
 		{name: "huge reply", code: "(drop (memory.grow (i32.const 1100))) (call $reply (i32.const 0) (i32.const 0x4000001))", kind: protocol, says: "the limit is 64"},
+		{name: "reply of countless items", code: "(drop (memory.grow (i32.const 32))) (call $reply (i32.const 0x100000) (i32.const 0x200000))",
+			kind: protocol, says: "CBOR items"},
 		{name: "malformed reply", code: "(call $reply @data)", data: []byte{0x81, 0xa1}, kind: protocol, says: "malformed", returns: true},
 		{name: "too many outcomes", code: "(call $reply @data)", data: []byte{0x82, 0xa0, 0xa0}, kind: protocol, says: "2 outcomes", returns: true},
 		{name: "a stamp that the host writes", code: "(call $reply @data)", kind: protocol, says: "attempt", returns: true,
@@ -135,6 +137,13 @@ func BenchmarkTimeout(b *testing.B) {
 			b.ReportMetric(worst.Seconds()*1000, "ms-late")
 		})
 	}
+}
+
+func TestALargeBodyIsOneItem(t *testing.T) {
+	r := newRig(t, wasmtest.Plugin{Handle: "(drop (memory.grow (i32.const 64))) (call $echo (local.get $len))"}, Config{})
+	receipt, err := r.bus.Dispatch(t.Context(), abi.Message{Type: "go", Body: make([]byte, 2*maxItems)})
+	require.NoError(t, err)
+	assert.Greater(t, len(receipt.Results[0].Value), 2*maxItems)
 }
 
 func TestALoopDuringStartUpIsStopped(t *testing.T) {

@@ -12,8 +12,12 @@ import (
 	"github.com/wasmbus/wasmbus/internal/units"
 )
 
-// maxTransfer is the most bytes in a reply or a host call.
-const maxTransfer = 64 << 20
+// Limits on a reply or a host call. An item of a byte or two can decode to a hundred
+// times that, so bytes alone would not bound the host's memory.
+const (
+	maxTransfer = 64 << 20
+	maxItems    = 1 << 20
+)
 
 // instanceKey finds, in the context of a host function, the instance that called it.
 type instanceKey struct{}
@@ -63,7 +67,38 @@ func (in *instance) copyOut(function string, stack []uint64) []byte {
 	if size := uint32(stack[1]); size > maxTransfer {
 		halt(abi.KindProtocol, "called %s with %d bytes, and the limit is %s", function, size, units.FormatSize(maxTransfer))
 	}
-	return bytes.Clone(in.view(function, stack))
+	data := in.view(function, stack)
+	if len(data) > maxItems && tooManyItems(data) {
+		halt(abi.KindProtocol, "called %s with more than the limit of %d CBOR items", function, maxItems)
+	}
+	return bytes.Clone(data)
+}
+
+// tooManyItems counts the heads in CBOR. A body is one, being a byte string. What is
+// malformed is left for the decoder to explain.
+func tooManyItems(data []byte) bool {
+	const byteString, textString = 2, 3
+	for range maxItems {
+		if len(data) == 0 {
+			return false
+		}
+		major, argument := data[0]>>5, uint64(data[0]&31)
+		data = data[1:]
+		if argument >= 24 && argument < 28 {
+			size := min(1<<(argument-24), len(data))
+			argument = 0
+			for _, b := range data[:size] {
+				argument = argument<<8 | uint64(b)
+			}
+			data = data[size:]
+		} else if argument >= 28 {
+			continue // of indefinite length, and its parts have their own heads
+		}
+		if major == byteString || major == textString {
+			data = data[min(argument, uint64(len(data))):]
+		}
+	}
+	return len(data) > 0
 }
 
 func (in *instance) read(stack []uint64) {

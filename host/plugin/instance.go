@@ -189,10 +189,13 @@ func (in *instance) messageID(index *int) string {
 	if call, _ := in.callAt(index); call != nil {
 		return call.Envelope().ID
 	}
-	if len(in.calls) > 0 {
-		return fmt.Sprintf("%s and %d more", in.calls[0].Envelope().ID, len(in.calls)-1)
+	switch len(in.calls) {
+	case 0:
+		return ""
+	case 1:
+		return in.calls[0].Envelope().ID
 	}
-	return ""
+	return fmt.Sprintf("%s and %d more", in.calls[0].Envelope().ID, len(in.calls)-1)
 }
 
 // fit reports whether the instance should serve again. Memory never shrinks, so one

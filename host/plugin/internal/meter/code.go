@@ -196,6 +196,7 @@ func (c *coder) control(op byte, r *reader) {
 		c.branch(r.index("label", len(c.frames)))
 		c.run = 0
 	case opBrTable:
+		c.enter(start)
 		for range r.count() + 1 {
 			c.branch(r.index("label", len(c.frames)))
 		}

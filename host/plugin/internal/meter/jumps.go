@@ -17,6 +17,7 @@ type dispatcher struct {
 	blocks int
 	local  uint32
 	labels []uint32
+	table  int // the offset of its br_table
 }
 
 // findDispatcher looks ahead from the header of the loop that was just opened.
@@ -33,6 +34,7 @@ func (c *coder) findDispatcher(r reader) {
 		return
 	}
 	local := r.u32()
+	table := r.pos
 	if r.byte() != opBrTable {
 		return
 	}
@@ -40,7 +42,7 @@ func (c *coder) findDispatcher(r reader) {
 	for range r.count() + 1 {
 		labels = append(labels, r.u32())
 	}
-	c.dispatch = dispatcher{loop: c.opened, depth: len(c.frames) - 1, blocks: blocks, local: local, labels: labels}
+	c.dispatch = dispatcher{loop: c.opened, depth: len(c.frames) - 1, blocks: blocks, local: local, labels: labels, table: table}
 }
 
 // jump is called between an i32.const and a local.set. If they start a forward jump
@@ -66,5 +68,15 @@ func (c *coder) jump(r *reader, value int64) {
 		c.branch(uint32(innermost - target))
 		c.run = 0
 		*r = ahead
+	}
+}
+
+// enter is called before the br_table at an offset. A Go function is nearly always
+// entered with a $pc of 0, which a test sends on its way sooner than the table does.
+func (c *coder) enter(offset int) {
+	if d := &c.dispatch; d.loop != 0 && d.table == offset && int64(d.labels[0]) < int64(d.blocks) {
+		c.out = append(c.out, opI32Eqz)
+		c.emit(opBrIf, int(d.labels[0]))
+		c.emit(opLocalGet, int(d.local))
 	}
 }
