@@ -32,9 +32,9 @@ const claimSQL = leaseSQL + `WHERE ctid = ANY(ARRAY(
 	SELECT ctid FROM (
 		SELECT ctid, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
 			SELECT ctid, octet_length(data) AS size FROM {schema}.messages
-			WHERE queue = $1 AND leased_until IS NULL AND due BETWEEN $4::timestamptz AND {now}
-			ORDER BY due, seq LIMIT $5::bigint FOR UPDATE SKIP LOCKED) due) sized
-	WHERE before <= $6::bigint))` + returnLeased
+			WHERE queue = $1 AND leased_until IS NULL AND (due, seq) >= ($4::timestamptz, $5::bigint) AND due <= {now}
+			ORDER BY due, seq LIMIT $6::bigint FOR UPDATE SKIP LOCKED) due) sized
+	WHERE before <= $7::bigint))` + returnLeased
 
 // nextSQL finds when a message is, or was, next due.
 const nextSQL = `SELECT {now}, least(
@@ -74,13 +74,13 @@ func (s *store) claim(ctx context.Context, conn *pgx.Conn, c transport.Claim) (g
 			return got, err
 		}
 		if got.Deliveries = rows.inOrderDue(); len(got.Deliveries) > 0 {
-			s.floors.advance(c.Queue, floor, (*rows)[0].due, len(got.Deliveries))
+			s.floors.advance(c.Queue, floor, (*rows)[0].place, len(got.Deliveries))
 			return got, nil
 		}
-		if floor.IsZero() {
+		if floor.isHead() {
 			break
 		}
-		floor = time.Time{}
+		floor = place{}
 	}
 
 	b := begin(volatile)
@@ -103,7 +103,7 @@ func (s *store) claimAtRate(ctx context.Context, conn *pgx.Conn, c transport.Cla
 	limited := allowed < c.Max
 	c.Max = min(c.Max, allowed)
 	b = &pgx.Batch{}
-	rows, next := s.queueClaim(b, c, time.Time{}), s.queueNext(b, c.Queue)
+	rows, next := s.queueClaim(b, c, place{}), s.queueNext(b, c.Queue)
 	if err := send(ctx, conn, b); err != nil {
 		return got, err
 	}
@@ -124,9 +124,9 @@ func (s *store) claimAtRate(ctx context.Context, conn *pgx.Conn, c transport.Cla
 	return got, commit(ctx, conn, b)
 }
 
-// queueClaim looks only at messages due since floor, unless that is zero.
-func (s *store) queueClaim(b *pgx.Batch, c transport.Claim, floor time.Time) *leasedRows {
-	if floor.IsZero() {
+// queueClaim looks only at messages from floor on.
+func (s *store) queueClaim(b *pgx.Batch, c transport.Claim, floor place) *leasedRows {
+	if floor.isHead() {
 		b.Queue(s.sql(reapSQL), c.Queue)
 	}
 	maxBytes := int64(math.MaxInt64)
@@ -134,7 +134,8 @@ func (s *store) queueClaim(b *pgx.Batch, c transport.Claim, floor time.Time) *le
 		maxBytes = int64(c.MaxBytes)
 	}
 	token := remote.NewToken()
-	return collectLeased(b.Queue(s.sql(claimSQL), c.Queue, token, remote.Micros(c.Lease), floor, c.Max, maxBytes), c.Queue, token)
+	q := b.Queue(s.sql(claimSQL), c.Queue, token, remote.Micros(c.Lease), floor.due, floor.seq, c.Max, maxBytes)
+	return collectLeased(q, c.Queue, token)
 }
 
 type nextDue struct {
@@ -161,8 +162,7 @@ func (n *nextDue) wait() time.Duration {
 }
 
 type leasedRow struct {
-	seq int64
-	due time.Time
+	place
 	transport.Delivery
 }
 

@@ -19,9 +19,17 @@ type floors struct {
 
 type floor struct {
 	claimed int
-	due     time.Time
+	at      place
 	until   time.Time
 }
+
+// A place is where a message stands in its queue. The zero place is the head.
+type place struct {
+	due time.Time
+	seq int64
+}
+
+func (p place) isHead() bool { return p.seq == 0 }
 
 const (
 	floorLife = 250 * time.Millisecond
@@ -29,26 +37,26 @@ const (
 	floorAfter = 20000
 )
 
-// get returns the due time to claim from, or zero for the head.
-func (fs *floors) get(queue string) time.Time {
+// get returns where to claim from.
+func (fs *floors) get(queue string) place {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if f := fs.queues[queue]; f.claimed >= floorAfter && time.Now().Before(f.until) {
-		return f.due
+		return f.at
 	}
-	return time.Time{}
+	return place{}
 }
 
-// advance notes a claim that started at from and got n messages, the first due at first.
-func (fs *floors) advance(queue string, from, first time.Time, n int) {
+// advance notes a claim that started at from and got n messages, starting with first.
+func (fs *floors) advance(queue string, from, first place, n int) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if fs.queues == nil {
 		fs.queues = map[string]floor{}
 	}
 	f := fs.queues[queue]
-	f.claimed, f.due = min(f.claimed+n, floorAfter), first
-	if from.IsZero() {
+	f.claimed, f.at = min(f.claimed+n, floorAfter), first
+	if from.isHead() {
 		f.until = time.Now().Add(floorLife)
 	}
 	fs.queues[queue] = f

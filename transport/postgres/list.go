@@ -13,10 +13,13 @@ import (
 	"github.com/wasmbus/wasmbus/transport/internal/remote"
 )
 
-// The ORDER BYs tie each half to its partial index.
+const waiting = `SELECT due FROM {schema}.messages WHERE queue = $1 AND leased_until IS NULL`
+
+// The ORDER BYs tie each part to its partial index.
 const countSQL = `SELECT w.ready + l.expired, w.delayed, l.leased, least(w.first, l.first), {now} FROM (
-	SELECT count(*) FILTER (WHERE due <= {now}) AS ready, count(*) FILTER (WHERE due > {now}) AS delayed, min(due) AS first
-	FROM (SELECT due FROM {schema}.messages WHERE queue = $1 AND leased_until IS NULL ORDER BY due) m
+	SELECT (SELECT count(*) FROM (` + waiting + ` AND due <= {now} ORDER BY due) m) AS ready,
+		(SELECT count(*) FROM (` + waiting + ` AND due > {now} ORDER BY due) m) AS delayed,
+		(` + waiting + ` ORDER BY due LIMIT 1) AS first
 ) w, (
 	SELECT count(*) FILTER (WHERE expired) AS expired, count(*) FILTER (WHERE NOT expired) AS leased,
 		min(due) FILTER (WHERE expired) AS first
