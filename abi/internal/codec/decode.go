@@ -141,6 +141,10 @@ func (d *decoder) time(into *time.Time) {
 func (d *decoder) structure(p *plan, base unsafe.Pointer) {
 	c := d.Map()
 	for i := 0; ; i++ {
+		if c.Index+1 == c.Len {
+			d.Leave()
+			return
+		}
 		if i >= len(p.fields) || !d.NextIs(&c, &p.fields[i].Key) {
 			if i = d.searchField(p, &c, i); i < 0 {
 				return
@@ -149,9 +153,12 @@ func (d *decoder) structure(p *plan, base unsafe.Pointer) {
 		f := &p.fields[i]
 		// The commonest fields are read here, which saves a call or two for each.
 		switch first, ptr := d.Peek(), unsafe.Add(base, f.offset); {
-		case f.plan.kind == kindString && first < wire.Tag:
+		case f.isString && first < wire.Tag:
 			*(*string)(ptr) = d.Text()
-		case f.plan.kind == kindInt && f.plan.size == 8 && first < wire.Uint|27:
+		case f.isInt64 && first < 24:
+			*(*uint64)(ptr) = uint64(first)
+			d.Pos++
+		case f.isInt64 && first < 27: // no more than 32 bits
 			_, *(*uint64)(ptr) = d.Head()
 		default:
 			d.decode(f.plan, ptr)

@@ -182,9 +182,9 @@ func (e *encoder) structure(p *plan, base unsafe.Pointer) {
 		count++
 		// The commonest fields are written here, which saves a call or two for each.
 		switch e.Key(&f.Key); {
-		case f.plan.kind == kindString:
+		case f.isString:
 			e.Text(*(*string)(ptr))
-		case f.plan.kind == kindInt && f.plan.size == 8 && *(*int64)(ptr) >= 0:
+		case f.isInt64 && *(*int64)(ptr) >= 0:
 			e.Buf = wire.AppendHead(e.Buf, wire.Uint, *(*uint64)(ptr))
 		default:
 			e.encode(f.plan, ptr)

@@ -57,6 +57,8 @@ type plan struct {
 	typ  reflect.Type
 	size uintptr
 	elem *plan
+	// pointer is a nil pointer to the type.
+	pointer any
 
 	names  []string // of the fields
 	fields []field
@@ -72,6 +74,8 @@ type field struct {
 	// level is how deep in embedded structs it lies.
 	level               int
 	omitEmpty, omitZero bool
+	// isInt64 holds for a uint64 too.
+	isString, isInt64 bool
 }
 
 // sliceHeader is the layout of every slice.
@@ -81,7 +85,12 @@ type sliceHeader struct {
 }
 
 // at returns the value at ptr, for the work that does need reflection.
-func (p *plan) at(ptr unsafe.Pointer) reflect.Value { return reflect.NewAt(p.typ, ptr).Elem() }
+// It is reflect.NewAt, without that one's search for the pointer's type.
+func (p *plan) at(ptr unsafe.Pointer) reflect.Value {
+	pointer := p.pointer
+	(*struct{ typ, data unsafe.Pointer })(unsafe.Pointer(&pointer)).data = ptr
+	return reflect.ValueOf(pointer).Elem()
+}
 
 func (c *Codec) planOf(t reflect.Type) *plan {
 	for i := range c.recent {
@@ -107,7 +116,7 @@ func (c *Codec) build(t reflect.Type, building map[reflect.Type]*plan) *plan {
 	if p := building[t]; p != nil {
 		return p
 	}
-	p := &plan{typ: t, size: t.Size(), kind: c.kindOf(t)}
+	p := &plan{typ: t, size: t.Size(), kind: c.kindOf(t), pointer: reflect.Zero(reflect.PointerTo(t)).Interface()}
 	building[t] = p
 	switch p.kind {
 	case kindBytes, kindSlice, kindArray, kindMap, kindPointer:
@@ -188,9 +197,10 @@ func (c *Codec) addFields(p *plan, t reflect.Type, base uintptr, level int, buil
 			return false
 		case f.IsExported() || embedded:
 			name = cmp.Or(name, f.Name)
+			of := c.build(f.Type, building)
 			p.fields = append(p.fields, field{
 				Key: wire.NewKey(name), offset: base + f.Offset, level: level,
-				plan:      c.build(f.Type, building),
+				plan: of, isString: of.kind == kindString, isInt64: of.size == 8 && (of.kind == kindInt || of.kind == kindUint),
 				omitEmpty: slices.Contains(options, "omitempty"), omitZero: slices.Contains(options, "omitzero"),
 			})
 		}

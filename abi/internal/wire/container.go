@@ -4,8 +4,8 @@ import "strings"
 
 // A Cursor steps through an array's items or a map's entries.
 type Cursor struct {
-	// Len is the declared length, which the rest of the input could hold. It is
-	// -1 for an indefinite one.
+	// Len is the declared length, which is small or fits the rest of the input. It
+	// is -1 for an indefinite one.
 	Len int
 	// Index is that of the current item.
 	Index int
@@ -18,6 +18,11 @@ func (r *Reader) Array() Cursor { return r.open(Array, "an array") }
 func (r *Reader) Map() Cursor { return r.open(Map, "a map") }
 
 func (r *Reader) open(major byte, want string) Cursor {
+	if n := int(r.Peek() - major); n < 24 && r.depth < r.MaxDepth {
+		r.Pos++
+		r.depth++
+		return Cursor{Len: n, Index: -1}
+	}
 	first, n := r.Head()
 	switch {
 	case first&MajorMask != major:

@@ -270,11 +270,33 @@ func (r *Reader) Skip() {
 		}
 		r.Leave()
 	case Array, Map:
-		for r.Enter(); r.Err == nil && (n > 0 || open && !r.ended()); n -= min(n, 1) {
+		if n > uint64(len(r.Data)) {
+			r.Fail(truncated)
+		}
+		if major == Map {
+			n *= 2
+		}
+		if r.Enter() {
+			r.skipItems(n)
+		}
+		for open && !r.ended() {
 			if r.Skip(); major == Map {
 				r.Skip()
 			}
 		}
 		r.Leave()
+	}
+}
+
+// skipItems steps over small integers and short text itself, as most items are such.
+func (r *Reader) skipItems(n uint64) {
+	for ; n > 0 && r.Err == nil; n-- {
+		if first := r.Peek(); first < 24 {
+			r.Pos++
+		} else if size := int(first - Text); size < 24 && size < len(r.Data)-r.Pos {
+			r.Pos += size + 1
+		} else {
+			r.Skip()
+		}
 	}
 }

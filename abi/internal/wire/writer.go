@@ -77,5 +77,9 @@ func (w *Writer) Text(s string) {
 	if !utf8.ValidString(s) {
 		w.Fail("the text is not valid UTF-8")
 	}
-	w.Buf = append(AppendHead(w.Buf, Text, uint64(len(s))), s...)
+	if len(s) < 24 {
+		w.Buf = append(append(w.Buf, Text|byte(len(s))), s...)
+	} else {
+		w.Buf = AppendText(w.Buf, s)
+	}
 }
