@@ -2,6 +2,9 @@ version: "2"
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nolintlint, rowserrcheck, unconvert, usestdlibvars]
+  settings:
+    staticcheck:
+      dot-import-whitelist: [github.com/wasmbus/wasmbus/internal/rig]
   exclusions:
     presets: [std-error-handling]
 formatters:

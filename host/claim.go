@@ -164,7 +164,8 @@ func (l *lane) accept(claimed []transport.Delivery) {
 	if i := slices.IndexFunc(l.ready, func(d *delivery) bool { return suspect(&d.Delivery) }); i >= 0 {
 		l.window = 1
 		if s.suspect == nil && !s.stopping {
-			s.suspect, l.ready = l.ready[i], slices.Delete(l.ready, i, i+1)
+			s.suspect = l.ready[i]
+			l.ready = slices.Delete(l.ready, i, i+1)
 		}
 	}
 	if s.suspect != nil || s.stopping {

@@ -35,12 +35,9 @@ func (d *delivery) work() {
 	env, start := s.receive(d.ctx, &d.Delivery)
 	d.tell(Received, env)
 
-	a := &ack{
-		store: s.home.store, lease: &d.Lease, redelivered: d.Expiries > 0,
-		outcome: func() transport.Key { return outcomeKey(s.home.Name, env) },
-	}
+	a := &ack{from: s.home, lease: &d.Lease, env: env}
 	for conflicts, outages := 0, 0; ; d.sit() {
-		err := d.runOnce(s, a, start, a.redelivered || conflicts > 0)
+		err := d.runOnce(s, a, start, d.Expiries > 0 || conflicts > 0)
 		conflict := conflictOf(err)
 		switch {
 		case err == nil:

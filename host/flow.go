@@ -91,10 +91,9 @@ func (f *flow) drain(ctx context.Context) {
 		f.deferred[i] = deferred{}
 		if d.hook && f.seat == nil {
 			// The caller may have given up, which is often why the message failed.
-			f.launch(context.WithoutCancel(ctx), d)
-		} else {
-			f.launch(ctx, d)
+			ctx = context.WithoutCancel(ctx)
 		}
+		f.launch(ctx, d)
 	}
 }
 

@@ -29,10 +29,10 @@ type followUp struct {
 	UniqueFor int64  `cbor:"unique_for,omitempty"`
 }
 
-// outcomeKey is the same for each delivery of one turn of a message, even if a
-// crash made its cause send it twice.
-func outcomeKey(queue string, env *abi.Envelope) transport.Key {
-	return transport.Key{Scope: outcomeScope, Name: derive(queue, env.ID, env.Nonce, turn(env))}
+// outcome is the key of the record. It is the same for each delivery of one turn of a
+// message, even if a crash made its cause send it twice.
+func (a *ack) outcome() transport.Key {
+	return transport.Key{Scope: outcomeScope, Name: derive(a.from.Name, a.env.ID, a.env.Nonce, turn(a.env))}
 }
 
 // guard makes state commit only if no other delivery's has, and records the rest.

@@ -91,8 +91,7 @@ func (b *Bus) replaceAll(ctx context.Context, e *endpoint, taken []transport.Del
 			continue
 		}
 		if f := flows[i]; f.home != nil { // handlers ran, and the next ones must see their writes
-			a := &ack{store: e.store, lease: &d.Lease, outcome: func() transport.Key { return outcomeKey(e.Name, envs[i]) }}
-			errs[i] = f.settle(context.WithoutCancel(ctx), a, commitOnce)
+			errs[i] = f.settle(context.WithoutCancel(ctx), &ack{from: e, lease: &d.Lease, env: envs[i]}, commitOnce)
 			f.keys.Release()
 			continue
 		}

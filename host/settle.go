@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/transport"
 )
 
@@ -78,12 +79,9 @@ func conflictOf(err error) *transport.ConflictError {
 
 // An ack is the part of a settle that removes the delivered message.
 type ack struct {
-	store *store
+	from  *endpoint
 	lease *transport.Lease
-	// outcome returns the key of the record that guards state across stores.
-	outcome func() transport.Key
-	// redelivered means that an earlier holder may still be about to settle.
-	redelivered bool
+	env   *abi.Envelope
 }
 
 // settle stores what the flow did and then, if it has one, acks its delivery.
@@ -95,9 +93,9 @@ func (f *flow) settle(ctx context.Context, a *ack, commit commitFunc) error {
 	if reads, writes := f.state.net(); len(reads)+len(writes) > 0 {
 		state := rest.of(f.bus.state.store)
 		state.Reads, state.Writes = reads, writes
-		if a != nil && len(rest) == 1 && state.store == a.store {
-			if a.redelivered && f.bus.manyStores {
-				a.guard(state, nil)
+		if a != nil && len(rest) == 1 && state.store == a.from.store {
+			if f.bus.manyStores {
+				a.guard(state, nil) // the message may be a repeat, sent from another store
 			}
 		} else {
 			rest.remove(state.store)
@@ -114,7 +112,7 @@ func (f *flow) settle(ctx context.Context, a *ack, commit commitFunc) error {
 
 func (ps parts) commit(ctx context.Context, a *ack, commit commitFunc) error {
 	if a != nil {
-		last := ps.remove(a.store)
+		last := ps.remove(a.from.store)
 		last.Lease = a.lease
 		ps = append(ps, last)
 	}

@@ -44,7 +44,8 @@ func Register(scheme string, open Opener) {
 // Open opens the store that dsn points at. Its package must have been imported.
 func Open(ctx context.Context, dsn string, opts Options) (Store, error) {
 	scheme, _, ok := strings.Cut(dsn, "://")
-	if !ok {
+	// What stands before a later "://" may hold a password, and must not be quoted.
+	if !ok || strings.ContainsAny(scheme, ":@/=") {
 		return nil, &DSNError{"a DSN starts with a scheme, as in sqlite://wasmbus.db"}
 	}
 	openersMu.Lock()
