@@ -22,9 +22,9 @@ import (
 
 // TestStore shares one broker, which takes seconds to start.
 func TestStore(t *testing.T) {
-	const ours = `^(wasmbus|newer)[.-]` // the permissions that the docs ask for
+	const ours = `^((wasmbus|newer)[.-]|amq[.]default$)` // the permissions that the docs ask for
 	server := testserver.RabbitMQ(t, "default_permissions.configure = "+ours,
-		"default_permissions.read = "+ours, "default_permissions.write = "+ours+"|^amq.default")
+		"default_permissions.read = "+ours, "default_permissions.write = "+ours)
 	// This goes first, while there are few queues to recover.
 	t.Run("loses nothing when the broker is killed", func(t *testing.T) { losesNothingWhenKilled(t, server) })
 	t.Run("together", func(t *testing.T) {

@@ -199,7 +199,10 @@ func TestStore(t *testing.T) {
 
 func TestLosesNothingWhenTheServerIsKilled(t *testing.T) {
 	t.Parallel()
-	server := testserver.NATS(t)
+	// The user has only the permissions that the docs ask for.
+	server := testserver.NATS(t, `no_auth_user: app`, `authorization { users: [{ user: app, password: secret, permissions: {
+		publish: ["$JS.API.>", "$JS.ACK.>", "wasmbus.>", "wasmbus-delayed.>"], subscribe: ["_INBOX.>", "wasmbus-wake.>"]
+	}}]}`)
 	c := connect(t, server.DSN, "jobs")
 	c.NoError(c.try(c.sending(0, "held", "ready")))
 	c.next(time.Second)
