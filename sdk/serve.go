@@ -16,6 +16,9 @@ type server struct {
 	reply    []byte
 }
 
+// Only wasm.go calls these. They build everywhere, so that vet and linters see them.
+var _, _ = (*server).describe, (*server).handle
+
 // keptReply is the largest reply whose buffer is kept for the next.
 const keptReply = 64 << 10
 
