@@ -29,7 +29,15 @@ const Text = v.object({ message: v.string() });
 
 handle(route("raw"), raw, (body) => body?.bytes ?? new Uint8Array());
 
-const Typed = v.object({
+// valibot would take an array for an object that has none of its optional keys.
+const map = <T extends v.ObjectEntries>(entries: T) =>
+  v.pipe(
+    v.unknown(),
+    v.check((value) => !Array.isArray(value), "expected a map, not an array"),
+    v.object(entries),
+  );
+
+const Typed = map({
   text: v.nullish(v.string(), ""),
   int: v.nullish(i64, 0),
   uint: v.nullish(u64, 0),
@@ -37,15 +45,10 @@ const Typed = v.object({
   flag: v.nullish(v.boolean(), false),
   bytes: v.nullish(v.instance(Uint8Array), new Uint8Array()),
   list: v.nullish(v.array(i64), []),
-  nested: v.nullish(v.object({ name: v.nullish(v.string(), "") }), {}),
+  nested: v.nullish(map({ name: v.nullish(v.string(), "") }), {}),
 });
-// valibot would take an array for an object with none of the keys.
-const NotArray = v.pipe(
-  v.unknown(),
-  v.check((body) => !Array.isArray(body), "expected a map, not an array"),
-);
 
-handle(route("typed"), v.nullish(v.pipe(NotArray, Typed), {}), (body) => ({
+handle(route("typed"), v.nullish(Typed, {}), (body) => ({
   ...body,
   float: float(Number(body.float)),
 }));
