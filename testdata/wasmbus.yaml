@@ -1,0 +1,5 @@
+dsn: memory://
+transports:
+  mail: {}
+routing:
+  user.*: mail
