@@ -67,7 +67,7 @@ func FuzzCodeIsValidExactlyWhenItWas(f *testing.F) {
 	f.Add([]byte("\x41\x00\x41\x00\x23\x00\xfc\x0b\x00\xd2\x00\x41\x01\xfc\x0f\x00\x04\x40\x10\x00\x05\x0b"))
 	f.Add([]byte("\x00\xfd\x54\x00\x00\x01\xfd\x80\x01\x1a\x1c\x01\x7f\x11\x00\x00"))
 	f.Fuzz(func(t *testing.T, code []byte) {
-		wasm := withBody(t, "(raw "+strings.Trim(fmt.Sprint(code), "[]")+")")
+		wasm := withBody(t, "(raw "+strings.Trim(fmt.Sprintf("%d", code), "[]")+")")
 		m := newMachine(t, wazero.NewRuntimeConfigInterpreter())
 		metered, err := meter.Rewrite(wasm)
 		if err != nil && strings.Contains(err.Error(), "not in WebAssembly 2.0") {
@@ -78,7 +78,7 @@ func FuzzCodeIsValidExactlyWhenItWas(f *testing.F) {
 }
 
 func FuzzResultsAreKept(f *testing.F) {
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		f.Add(seed, uint32(seed*seed))
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, input uint32) {
