@@ -81,12 +81,12 @@ func (c *cli) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&c.configPath, "config", "c", "", "read this config `file` (default wasmbus.yaml)")
 	flags.BoolVar(&c.json, "json", false, "print one JSON value a line")
-	choiceFlag(root, flags, "log-format", "text", "how to write logs", []string{"text", "json"}, func(s string) { c.logFormat = s })
-	choiceFlag(root, flags, "log-level", "info", "the least to log", []string{"debug", "info", "warn", "error"},
+	choiceFlag(root, flags, "log-format", "text", "the `format` of logs", []string{"text", "json"}, func(s string) { c.logFormat = s })
+	choiceFlag(root, flags, "log-level", "info", "the lowest `level` to log", []string{"debug", "info", "warn", "error"},
 		func(s string) { _ = c.logLevel.UnmarshalText([]byte(s)) })
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 
-	addGroup(root, "Write plugins:", c.newCommand(), c.buildCommand(), c.devCommand(), c.inspectCommand(), c.sdkCommand())
+	addGroup(root, "Write plugins:", c.newCommand(), c.buildCommand(), c.testCommand(), c.devCommand(), c.inspectCommand(), c.sdkCommand())
 	addGroup(root, "Send and work:", c.dispatchCommand(), c.runCommand())
 	addGroup(root, "Look and mend:", c.statsCommand(), c.showCommand(), c.failedCommand(), c.stateCommand(), c.migrateCommand())
 	root.AddCommand(c.versionCommand(), completionCommand())

@@ -1,0 +1,122 @@
+package scenario
+
+import (
+	"maps"
+	"time"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/testharness"
+)
+
+// valueFields adds a key for a whole value, and one ending in "_has" for part of it.
+func valueFields(keys fields, name string, into *any) {
+	keys[name] = func(n node) { *into = value(n) }
+	keys[name+"_has"] = func(n node) { *into = testharness.Partial(value(n)) }
+}
+
+var kinds = []string{
+	string(abi.KindError), string(abi.KindPermanent), string(abi.KindTrap), string(abi.KindTimeout), string(abi.KindMemory),
+	string(abi.KindProtocol), string(abi.KindNoHandler), string(abi.KindUndecodable), string(abi.KindAbandoned),
+}
+
+func errorFields(m *testharness.Match) fields {
+	return fields{
+		"handler": func(n node) { m.Handler = filled(n) },
+		"error":   func(n node) { m.Error = filled(n) },
+		"kind":    func(n node) { m.Kind = abi.Kind(n.OneOf(kinds...)) },
+		"code":    func(n node) { m.Code = filled(n) },
+	}
+}
+
+// readMatch reads a map, or a type alone.
+func readMatch(n node) testharness.Match { return readMatchWith(n, nil) }
+
+func readMatchWith(n node, more fields, required ...string) (m testharness.Match) {
+	if !n.IsMap() {
+		return testharness.Match{Type: filled(n)}
+	}
+	keys := errorFields(&m)
+	valueFields(keys, "body", &m.Body)
+	valueFields(keys, "result", &m.Result)
+	results := func(wrap func(any) any) func(node) {
+		return func(n node) {
+			m.Results = map[string]any{}
+			for name, result := range n.Entries() {
+				m.Results[name] = wrap(value(result))
+			}
+		}
+	}
+	maps.Copy(keys, fields{
+		"type":        func(n node) { m.Type = filled(n) },
+		"id":          func(n node) { m.ID = filled(n) },
+		"correlation": func(n node) { m.Correlation = filled(n) },
+		"headers":     func(n node) { m.Headers = n.TextMap() },
+		"transport":   func(n node) { m.Transport = filled(n) },
+		"attempt":     func(n node) { m.Attempt = n.Int(1) },
+		"delay":       func(n node) { m.Delay = positive(n) },
+		"chain":       func(n node) { m.Chain = each(n, readMatch) },
+		"failed":      func(n node) { m.Failed = new(readMatch(n)) },
+		"results":     results(func(v any) any { return v }),
+		"results_has": results(testharness.Partial),
+		"on_failure": func(n node) {
+			if m.NoHook = n.IsNull(); !m.NoHook {
+				m.OnFailure = new(readMatch(n))
+			}
+		},
+	})
+	maps.Copy(keys, more)
+	n.Fields(keys, required...)
+	for _, name := range []string{"body", "result", "results"} {
+		atMostOne(n, name, name+"_has")
+	}
+	return m
+}
+
+// readCheck reads an assertion on a list of messages. A list says all that it holds, in
+// order. A map picks some, and says how many those are or what they are.
+func readCheck(n node, more fields, required ...string) func(testharness.Messages) {
+	if n.IsList() {
+		all := each(n, readMatch)
+		return func(m testharness.Messages) { m.Assert(all...) }
+	}
+	var (
+		count  = testharness.AtLeastOne
+		listed []testharness.Match
+		delays []time.Duration
+	)
+	keys := fields{
+		"count":    func(n node) { count = n.Int(0) },
+		"messages": func(n node) { listed = each(n, readMatch) },
+		"delays":   func(n node) { delays = each(n, node.Duration) },
+	}
+	maps.Copy(keys, more)
+	filter := readMatchWith(n, keys, required...)
+	return func(m testharness.Messages) {
+		m = m.Where(filter)
+		if listed != nil {
+			m.Assert(listed...)
+		}
+		if delays != nil {
+			m.AssertDelays(delays...)
+		}
+		if count != testharness.AtLeastOne || listed == nil && delays == nil {
+			m.AssertCount(count)
+		}
+	}
+}
+
+func readMessages(list func(*testharness.Harness) testharness.Messages) func(node) step {
+	return func(n node) step {
+		check := readCheck(n, nil)
+		return assertion(func(h *testharness.Harness) { check(list(h)) })
+	}
+}
+
+func readQueued(n node) step {
+	if !n.IsMap() {
+		n.Failf("expected a map such as {transport: async, count: 1}")
+	}
+	var transport string
+	check := readCheck(n, fields{"transport": func(n node) { transport = filled(n) }}, "transport")
+	return assertion(func(h *testharness.Harness) { check(h.Queued(transport)) })
+}

@@ -1,0 +1,110 @@
+package scenario
+
+import (
+	"errors"
+	"time"
+
+	"github.com/wasmbus/wasmbus/testharness"
+)
+
+// The steps in this file are for what a plugin reaches outside its messages: logs, state and HTTP.
+
+func readLogged(n node) step {
+	want, count := testharness.Log{}, testharness.AtLeastOne
+	if n.IsMap() {
+		n.Fields(fields{
+			"text":   func(n node) { want.Text = filled(n) },
+			"level":  func(n node) { want.Level = n.OneOf("debug", "info", "warn", "error") },
+			"fields": func(n node) { want.Fields = n.TextMap() },
+			"count":  func(n node) { count = n.Int(0) },
+		})
+	} else {
+		want.Text = filled(n)
+	}
+	return assertion(func(h *testharness.Harness) { h.AssertLogged(want, count) })
+}
+
+func keyFields(plugin, key *string) fields {
+	return fields{"plugin": func(n node) { *plugin = filled(n) }, "key": func(n node) { *key = filled(n) }}
+}
+
+func readSetState(n node) step {
+	var (
+		plugin, key string
+		v           any
+		ttl         time.Duration
+	)
+	keys := keyFields(&plugin, &key)
+	keys["ttl"] = func(n node) { ttl = positive(n) }
+	keys["value"] = func(n node) {
+		if !n.IsNull() {
+			v = value(n)
+		}
+	}
+	n.Fields(keys, "key", "value")
+	return action(func(h *testharness.Harness) { h.State(plugin).Set(key, v, ttl) })
+}
+
+func readState(n node) step {
+	var (
+		plugin, key string
+		want        any
+	)
+	keys := keyFields(&plugin, &key)
+	valueFields(keys, "value", &want)
+	keys["absent"] = func(n node) {
+		if !n.Bool() {
+			n.Failf(`can only be true; for a key that is there, give its "value"`)
+		}
+	}
+	n.Fields(keys, "key")
+	if has(n, "value", "value_has", "absent") != 1 {
+		n.Failf("give one of value, value_has, absent")
+	}
+	return assertion(func(h *testharness.Harness) { h.State(plugin).Assert(key, want) })
+}
+
+func readStub(n node) step {
+	var (
+		method, url string
+		responses   []testharness.Response
+	)
+	n.Fields(fields{
+		"method":    func(n node) { method = filled(n) },
+		"url":       func(n node) { url = filled(n) },
+		"responses": func(n node) { responses = each(n, readResponse) },
+	}, "url")
+	return action(func(h *testharness.Harness) { h.StubHTTP(method, url, responses...) })
+}
+
+func readResponse(n node) (r testharness.Response) {
+	n.Fields(fields{
+		"status":  func(n node) { r.Status = n.Int(200) },
+		"headers": func(n node) { r.Headers = n.TextMap() },
+		"body":    func(n node) { r.Body = content(n) },
+		"json":    func(n node) { r.JSON = value(n) },
+		"error":   func(n node) { r.Err = errors.New(filled(n)) },
+	})
+	atMostOne(n, "body", "json", "error")
+	atMostOne(n, "status", "error")
+	return r
+}
+
+func readRequested(n node) step {
+	want, count := testharness.RequestMatch{}, testharness.AtLeastOne
+	keys := fields{
+		"method":  func(n node) { want.Method = filled(n) },
+		"url":     func(n node) { want.URL = filled(n) },
+		"headers": func(n node) { want.Headers = n.TextMap() },
+		"count":   func(n node) { count = n.Int(0) },
+		"body": func(n node) {
+			if want.Body = content(n); want.Body == "" {
+				n.Failf("is empty")
+			}
+		},
+	}
+	valueFields(keys, "json", &want.JSON)
+	n.Fields(keys)
+	atMostOne(n, "body", "json", "json_has")
+	return assertion(func(h *testharness.Harness) { h.AssertRequested(want, count) })
+}

@@ -1,0 +1,85 @@
+package testharness
+
+import (
+	"sync"
+	"time"
+
+	"github.com/wasmbus/wasmbus/internal/units"
+)
+
+var defaultStart = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// maxTicks bounds the scheduled messages of one Advance.
+const maxTicks = 100_000
+
+// A Clock stands still until [Harness.Advance] moves it. It is safe for concurrent use.
+type Clock struct {
+	mu  sync.Mutex
+	now time.Time
+}
+
+// NewClock returns a clock that shows start.
+func NewClock(start time.Time) *Clock { return &Clock{now: start} }
+
+// Now returns the time that the clock shows.
+func (c *Clock) Now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.now
+}
+
+func (c *Clock) set(now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.now = now
+}
+
+// Now returns the time that the bus, its stores and its plugins see.
+func (h *Harness) Now() time.Time {
+	h.t.Helper()
+	if h.clock == nil {
+		h.refuse("the harness does not have this bus's clock; build the bus with a NewClock's Now, and attach it WithClock")
+	}
+	return h.clock.Now()
+}
+
+// Advance moves the clock on. Delayed and snoozed messages fall due, state and unique keys
+// expire, and each schedule dispatches its message at each of its ticks on the way.
+// Nothing is consumed.
+func (h *Harness) Advance(d time.Duration) {
+	h.t.Helper()
+	if d < 0 {
+		h.refuse("the clock cannot go back, and %v is negative", d)
+	}
+	start := h.Now()
+	end, from := start.Add(d), h.record.position()
+	h.record.note("clock", func() string { return "+" + units.FormatDuration(d) + ", to " + end.Format(time.RFC3339Nano) })
+
+	next := make([]time.Time, len(h.schedules))
+	for i, s := range h.schedules {
+		next[i] = s.Next(start)
+	}
+	for ticks := 0; ; ticks++ {
+		first := -1
+		for i, at := range next {
+			if !at.IsZero() && !at.After(end) && (first < 0 || at.Before(next[first])) {
+				first = i
+			}
+		}
+		if first < 0 {
+			break
+		}
+		s := h.schedules[first]
+		if ticks == maxTicks {
+			h.refuse("advancing by %s fires %q and other schedules more than %d times; advance less, or turn schedules off",
+				units.FormatDuration(d), s.Name, maxTicks)
+		}
+		h.clock.set(next[first].In(start.Location()))
+		if _, err := h.bus.Dispatch(h.t.Context(), s.Message); !handlersFailed(err) {
+			h.stop(err)
+		}
+		next[first] = s.Next(next[first])
+	}
+	h.clock.set(end)
+	h.judge(h.failedSince(from))
+}

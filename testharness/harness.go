@@ -1,0 +1,159 @@
+// Package testharness runs a whole asynchronous flow inside a test, with the real bus,
+// worker and plugins, but with no broker, no network and no waiting.
+//
+//	h := testharness.FromConfig(t, "wasmbus.yaml")
+//	h.Dispatch(abi.Message{Type: "loan.apply", Body: application})
+//	h.Queued("async").OfType("loan.score").AssertCount(1)
+//	h.Consume("async")
+//	h.Handled().AssertTypes("loan.apply", "loan.score")
+//
+// A method named Assert reports a failure and lets the test go on. Any other stops the
+// test if it cannot do its job. However a test fails, it logs the trace of its messages.
+//
+// Scenario files run on this package too. docs/testing.md covers both.
+package testharness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wasmbus/wasmbus/host"
+	"github.com/wasmbus/wasmbus/internal/app"
+	"github.com/wasmbus/wasmbus/internal/config"
+	"github.com/wasmbus/wasmbus/internal/suggest"
+	"github.com/wasmbus/wasmbus/transport/memory"
+)
+
+// TB is the part of testing.TB that a harness uses.
+type TB interface {
+	Cleanup(func())
+	Context() context.Context
+	Error(args ...any)
+	Failed() bool
+	Fatal(args ...any)
+	Helper()
+	Log(args ...any)
+}
+
+// A Harness is one test's bus, and the record of what happened on it. Harnesses share
+// only compiled code, so tests can run in parallel. Call it from the test's goroutine.
+type Harness struct {
+	t   TB
+	bus *host.Bus
+	// app is nil for a bus that the test built.
+	app   *app.App
+	clock *Clock
+
+	declared  []string
+	schedules []config.Schedule
+	secrets   config.Secrets
+	expected  []Match
+
+	record  record
+	faults  faults
+	network network
+	rates   rates
+}
+
+// Attach watches a bus that the test built, until the test ends. Its transports must be
+// in memory to be listed or consumed. Its logger, state and network stay the test's own,
+// and so does its clock unless [WithClock] is given.
+func Attach(t TB, bus *host.Bus, opts ...Option) *Harness {
+	t.Helper()
+	o := newOptions(opts)
+	h := &Harness{t: t, clock: o.clock, declared: o.types}
+	if o.needsConfig != "" {
+		h.refuse("%s cannot change a bus that is already built; use FromConfig or FromPlugin", o.needsConfig)
+	}
+	h.watch(bus)
+	return h
+}
+
+func (h *Harness) watch(bus *host.Bus) {
+	h.t.Helper()
+	h.bus = bus
+	unobserve := bus.Observe(h.observe)
+	unintercept := bus.Intercept(h.intercept)
+	h.t.Cleanup(func() {
+		h.t.Helper()
+		unobserve()
+		unintercept()
+		if err := h.network.unanswered(); err != nil {
+			h.fail(err)
+		}
+		if len(h.expected) > 0 && !h.t.Failed() {
+			h.fail(errors.New("ExpectFailure was called last; call it before the Dispatch or Consume that fails"))
+		}
+		if trace := h.Trace(); trace != "" && h.t.Failed() {
+			h.t.Log("trace:\n" + trace)
+		}
+	})
+}
+
+// Bus returns the bus, to hand to the code under test. What happens on it is recorded,
+// but only the harness's own methods fail the test when a message fails.
+func (h *Harness) Bus() *host.Bus { return h.bus }
+
+// Transport returns a transport, whose Store is a [*memory.Store]. Like every method that
+// takes a transport's name, it stops the test if that is not registered or not in-memory.
+func (h *Harness) Transport(name string) host.Transport {
+	h.t.Helper()
+	all := h.bus.Transports()
+	i := slices.IndexFunc(all, func(t host.Transport) bool { return t.Name == name })
+	if i < 0 {
+		var names []string
+		for _, t := range all {
+			names = append(names, t.Name)
+		}
+		h.refuse("transport %q is not registered; %s", name, suggest.Hint(name, names))
+	}
+	switch all[i].Store.(type) {
+	case *memory.Store:
+	case nil:
+		h.refuse("transport %q is not in-memory: it is sync://, which handles messages as they are sent and queues none", name)
+	default:
+		h.refuse("transport %q is not in-memory: its store is a %T; give it the DSN memory:// in tests", name, all[i].Store)
+	}
+	return all[i]
+}
+
+// owned stops the test if it built the bus itself, and so the harness lacks what.
+func (h *Harness) owned(what string) {
+	h.t.Helper()
+	if h.app == nil {
+		h.refuse("the harness cannot reach the %s of a bus that the test built; use FromConfig or FromPlugin", what)
+	}
+}
+
+// refuse stops a test that is itself wrong. The error's type tells that from a failure.
+func (h *Harness) refuse(format string, args ...any) {
+	h.t.Helper()
+	h.stop(&host.InvalidError{Reason: fmt.Sprintf(format, args...)})
+}
+
+// stop ends the test, if there is an error.
+func (h *Harness) stop(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(h.secrets.RedactError(err))
+	}
+}
+
+// fail reports a failed assertion, after the caller's own message if there is one.
+func (h *Harness) fail(err error, msgAndArgs ...any) bool {
+	h.t.Helper()
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	h.record.note("FAIL", func() string { return first })
+	if len(msgAndArgs) > 0 {
+		own := fmt.Sprint(msgAndArgs[0])
+		if len(msgAndArgs) > 1 {
+			own = fmt.Sprintf(own, msgAndArgs[1:]...)
+		}
+		err = fmt.Errorf("%s: %w", own, err)
+	}
+	h.t.Error(h.secrets.RedactError(err))
+	return false
+}
