@@ -96,7 +96,7 @@ func (d *dev) askAboutStores(cfg *config.Config) error {
 }
 
 func (d *dev) buildAndServe(ctx context.Context, cfg *config.Config) (err error) {
-	s := service{worker: host.WorkerConfig{Drain: d.once}, ready: d.sendSamples}
+	s := service{worker: host.WorkerConfig{Drain: d.once}, unscheduled: d.once, ready: d.sendSamples}
 	if !d.once {
 		// Watching starts first, so that an edit during the build is not missed.
 		sources, err := reload.NewSources()

@@ -16,6 +16,7 @@ import (
 	"github.com/wasmbus/wasmbus/host/plugin"
 	"github.com/wasmbus/wasmbus/internal/app"
 	"github.com/wasmbus/wasmbus/internal/config"
+	"github.com/wasmbus/wasmbus/internal/schedule"
 	"github.com/wasmbus/wasmbus/internal/units"
 	"github.com/wasmbus/wasmbus/retry"
 )
@@ -181,7 +182,7 @@ func schedulesSection(a *app.App) *section {
 }
 
 func nextRuns(s config.Schedule) (runs []string) {
-	for at := s.Next(time.Now()); len(runs) < 3 && !at.IsZero(); at = s.Next(at) {
+	for at := schedule.Next(s, time.Now()); len(runs) < 3 && !at.IsZero(); at = schedule.Next(s, at) {
 		runs = append(runs, at.Format(time.RFC3339Nano))
 	}
 	return runs

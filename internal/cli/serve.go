@@ -18,6 +18,11 @@ import (
 type service struct {
 	app    *app.App
 	worker host.WorkerConfig
+	// hangups makes SIGHUP reload the plugins. Otherwise it ends the process, as when a
+	// terminal closes.
+	hangups bool
+	// unscheduled leaves the schedules unsent.
+	unscheduled bool
 	// ready, if not nil, is called once the plugins are loaded, before the worker starts.
 	ready func(context.Context) error
 	tasks []task
@@ -34,7 +39,10 @@ func (c *cli) serve(ctx context.Context, s service) error {
 	if err != nil {
 		return err
 	}
-	reloading, stopReloading := reloadTask(a)
+	if err := s.addSchedules(); err != nil {
+		return err
+	}
+	reloading, stopReloading := reloadTask(a, s.hangups)
 	defer stopReloading()
 	if err := a.LoadPlugins(ctx); err != nil {
 		return err
@@ -72,13 +80,15 @@ func runWith(ctx context.Context, worker *host.Worker, tasks []task) error {
 
 // reloadTask starts to notice changed files and SIGHUP at once, so that none is
 // missed while the plugins load.
-func reloadTask(a *app.App) (_ task, stop func()) {
+func reloadTask(a *app.App, onHangup bool) (_ task, stop func()) {
 	var paths []string
 	for _, p := range a.Config.Plugins {
 		paths = append(paths, p.Path)
 	}
 	files, hangups := reload.NewFiles(paths), make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
+	if onHangup {
+		signal.Notify(hangups, syscall.SIGHUP)
+	}
 	return func(ctx context.Context, _ *host.Worker) error {
 		files.Watch(ctx, hangups, func(i int) { _ = a.Reload(ctx, a.Plugins[i]) }) // which logs its error
 		return nil
