@@ -234,6 +234,6 @@ func (c *cli) printReceipt(m abi.Message, r abi.Receipt, handled bool) {
 		c.out.Line(green.Of("handled "), what, id)
 	}
 	for _, result := range r.Results {
-		c.out.Line(dim.Of("  "+result.Handler), plain.Of(strings.TrimRight("  "+valueText(result.Value), " ")))
+		c.out.Line(dim.Of("  "+result.Handler), plain.Of(trailing(valueText(result.Value))))
 	}
 }

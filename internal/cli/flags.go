@@ -27,7 +27,7 @@ func durationFlag(flags *pflag.FlagSet, d *time.Duration, name, usage string) {
 // choiceFlag adds a flag whose value is one of a few. It calls set with the default too.
 func choiceFlag(cmd *cobra.Command, flags *pflag.FlagSet, name, fallback, usage string, choices []string, set func(string)) {
 	set(fallback)
-	flags.Func(name, fmt.Sprintf("%s: `%s` (default %s)", usage, strings.Join(choices, "|"), fallback), func(text string) error {
+	flags.Func(name, fmt.Sprintf("%s: %s (default %s)", usage, strings.Join(choices, ", "), fallback), func(text string) error {
 		if !slices.Contains(choices, text) {
 			return fmt.Errorf("unknown value; %s", suggest.Hint(text, choices))
 		}

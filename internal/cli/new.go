@@ -32,6 +32,6 @@ func (c *cli) newCommand() *cobra.Command {
 			return nil
 		},
 	}
-	choiceFlag(cmd, cmd.Flags(), "lang", "go", "the plugin's language", scaffold.Languages(), func(s string) { lang = s })
+	choiceFlag(cmd, cmd.Flags(), "lang", "go", "the plugin's `language`", scaffold.Languages(), func(s string) { lang = s })
 	return cmd
 }

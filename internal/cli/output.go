@@ -69,6 +69,9 @@ func valueText(v abi.Value) string {
 	return string(abijson.AppendValue(nil, v))
 }
 
+// trailing sets text, if there is any, apart from what it follows.
+func trailing(text string) string { return strings.TrimRight("  "+text, " ") }
+
 // counted is a number with its noun: "1 message", "2,000 messages".
 func counted(n int, noun string) string {
 	if n != 1 {

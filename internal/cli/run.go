@@ -35,7 +35,7 @@ once. A plugin is reloaded when its file changes, and on SIGHUP.`,
 			a, err := c.open(ctx, nil)
 			if err == nil {
 				defer a.Close()
-				err = c.serve(ctx, service{app: a, worker: worker})
+				err = c.serve(ctx, service{app: a, worker: worker, hangups: true})
 			}
 			return unlessInterrupted(ctx, err)
 		},

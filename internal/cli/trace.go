@@ -86,7 +86,7 @@ func (t *trace) sent(e host.Event) {
 	case isHook(env):
 		t.hookFired(env, ", "+to)
 	case env.Step == 0:
-		t.line(env, dim.Of("→ sent"), plain.Of(to), dim.Of("  "+t.detail(valueText(env.Body))))
+		t.line(env, dim.Of("→ sent"), plain.Of(to), dim.Of(trailing(t.detail(valueText(env.Body)))))
 	case e.Delay > 0: // otherwise the step's own line follows at once
 		t.line(env, dim.Of("→ sent"), plain.Of(to))
 	}
@@ -133,7 +133,7 @@ func (t *trace) attempted(e host.Event, what console.Span, text string) {
 		notes = append(notes, "nested")
 	}
 	notes = append(notes, roughly(e.Duration))
-	t.line(env, what, dim.Of(strings.Join(notes, ", ")), plain.Of(strings.TrimRight("  "+text, " ")))
+	t.line(env, what, dim.Of(strings.Join(notes, ", ")), plain.Of(trailing(text)))
 }
 
 func (t *trace) line(env *abi.Envelope, what console.Span, details ...console.Span) {
