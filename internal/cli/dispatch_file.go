@@ -40,7 +40,7 @@ func (s *fileSend) check(check func(abi.Message) (inline bool, err error)) (err 
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%w\nnothing was sent", err)
+		return fmt.Errorf("%w (nothing was sent)", err)
 	}
 	return nil
 }

@@ -106,7 +106,7 @@ func (f *File) Each(fn func(m abi.Message, line, size int) error) error {
 	for {
 		c, err := s.peek()
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 		case c == '[' && unwrap:
@@ -135,7 +135,7 @@ func (f *File) isOneArray() bool {
 		return true // reading it as one finds the mistake again
 	}
 	_, err := s.peek()
-	return err == io.EOF
+	return errors.Is(err, io.EOF)
 }
 
 func (f *File) parse(s *splitter) (m abi.Message, err error) {

@@ -60,7 +60,7 @@ func (s *splitter) value() ([]byte, error) {
 	var inString, escaped bool
 	for {
 		c, err := s.in.ReadByte()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return s.buf, nil
 		} else if err != nil {
 			return nil, err
@@ -120,7 +120,7 @@ func (s *splitter) elements(each func() error) error {
 			}
 			_, err = s.peek()
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return textfile.Errorf(s.name, start, "invalid JSON: the array that starts here is not closed")
 		} else if err != nil {
 			return err

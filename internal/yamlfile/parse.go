@@ -6,9 +6,11 @@ package yamlfile
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,7 +49,7 @@ func Parse(name string, r io.Reader) (*Doc, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
-		if err := dec.Decode(&document); err == io.EOF {
+		if err := dec.Decode(&document); errors.Is(err, io.EOF) {
 			return d, nil
 		} else if err != nil {
 			return nil, syntaxError(name, text, err)
@@ -86,6 +88,9 @@ func reason(err error) string { return yamlPrefix.ReplaceAllString(err.Error(), 
 // run of lines that fails in the same way.
 func syntaxError(name string, text []byte, err error) error {
 	lines := bytes.SplitAfter(text, []byte("\n"))
+	if i := slices.IndexFunc(lines, noBreakSpace.Match); i >= 0 {
+		return textfile.Errorf(name, i+1, "invalid YAML: this line has a no-break space, as text from a web page can; use a plain one")
+	}
 	line := 1
 	if m := yamlPrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		line, _ = strconv.Atoi(m[1])
@@ -112,6 +117,7 @@ func firstError(text []byte) error {
 }
 
 var (
+	noBreakSpace = regexp.MustCompile(`^[^"'#:]*:?\x{a0}`)
 	bareStar     = regexp.MustCompile(`(^|[\s\[,])\*($|[\s\],:.])`)
 	bareVariable = regexp.MustCompile(`[{\[][^"']*\$\{`)
 )
@@ -120,6 +126,8 @@ func advice(line string) string {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return "; indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		return "; remove the Markdown fence"
 	case bareStar.MatchString(line):
 		return `; put "*" in quotes`
 	case bareVariable.MatchString(line):

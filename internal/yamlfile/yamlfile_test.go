@@ -61,6 +61,8 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		"a:\n  b: 1\n\tc: 2\n":                "f.yaml:3: invalid YAML: found a tab character that violates indentation; indent with spaces",
 		"a: 1\nb:\n  *: async\n":              `f.yaml:3: invalid YAML: did not find expected alphabetic or numeric character; put "*" in quotes`,
 		"a: 1\nb: {c: ${C}}\nd: 1\n":          `put "${NAME}" in quotes`,
+		"a: 1\nb:\u00a02\nc: 3":               "f.yaml:2: invalid YAML: this line has a no-break space",
+		"```yaml\na: 1\n```":                  "remove the Markdown fence",
 		"a: 1\n---\nb: 2":                     "f.yaml:2: a second document",
 		"a: !secret x":                        "f.yaml:1: the tag !secret is not supported",
 		"a: 1\n[b]: 2":                        "f.yaml:2: a key must be text",
