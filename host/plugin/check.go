@@ -142,8 +142,8 @@ func checkManifest(m abi.Manifest, allowed []string) error {
 
 func checkHandler(h abi.HandlerSpec, allowed []string) error {
 	switch {
-	case abi.CheckType(h.Name) != nil:
-		return errors.New(`needs a name of 1 to 255 bytes with no space, control character or "*"`)
+	case abi.CheckPattern(h.Name) != nil: // the SDKs name a handler after its type or pattern
+		return errors.New(`needs a name of 1 to 255 bytes with no space or control character, and no "*" but at its end`)
 	case len(h.Types) == 0:
 		return errors.New("takes no type")
 	case h.Batch != nil && h.Batch.Size < 1:

@@ -150,3 +150,8 @@ func TestACacheThatCannotBeWrittenIsOnlyAWarning(t *testing.T) {
 	assert.Equal(t, "guest", p.Name())
 	assert.Contains(t, log.String(), "WASMBUS_CACHE")
 }
+
+func TestAHandlerCanBeNamedAfterItsPattern(t *testing.T) {
+	guest := wasmtest.Replying(t, wasmtest.Handles("github.*", "github.*"), abi.Outcome{Result: abi.IntValue(7)})
+	assert.Equal(t, abi.IntValue(7), newRig(t, guest, Config{}).result("github.push"))
+}
