@@ -85,7 +85,7 @@ func (h *Harness) watch(bus *host.Bus) {
 			h.fail(err)
 		}
 		if len(h.expected) > 0 && !h.t.Failed() {
-			h.fail(errors.New("ExpectFailure was called last; call it before the Dispatch or Consume that fails"))
+			h.fail(errors.New("a failure is still expected at the end of the test; expect it before the dispatch or consume that fails"))
 		}
 		if trace := h.Trace(); trace != "" && h.t.Failed() {
 			h.t.Log("trace:\n" + trace)

@@ -40,6 +40,8 @@ var steps = map[string]func(node) step{
 	"set_state":     readSetState,
 	"stub":          readStub,
 
+	"expect_failure": readExpectFailure,
+
 	"queued":    readQueued,
 	"parked":    readMessages((*testharness.Harness).Parked),
 	"handled":   readMessages((*testharness.Harness).Handled),
@@ -134,7 +136,7 @@ func readConsume(n node) step {
 		"failed":     func(n node) { want.Failed = n.Int(0) },
 		"throttled":  func(n node) { want.Throttled = n.Duration() },
 	})
-	deliveries, handled, throttled := has(n, "deliveries") > 0, has(n, "handled") > 0, has(n, "throttled") > 0
+	given := func(key string) bool { return has(n, key) > 0 }
 	return step{asserts: has(n, "deliveries", "handled", "failed", "throttled") > 0, do: func(h *testharness.Harness) error {
 		if want.Failed > 0 {
 			h.ExpectFailure(testharness.Match{})
@@ -146,10 +148,10 @@ func readConsume(n node) step {
 			got = h.Consume(transports...)
 		}
 		return errors.Join(
-			differs(deliveries, "deliveries", want.Deliveries, got.Deliveries),
-			differs(handled, "handled", want.Handled, got.Handled),
-			differs(true, "failed for good", want.Failed, got.Failed),
-			differs(throttled, "throttled", units.FormatDuration(want.Throttled), units.FormatDuration(got.Throttled)),
+			differs(given("deliveries"), "deliveries", want.Deliveries, got.Deliveries),
+			differs(given("handled"), "handled", want.Handled, got.Handled),
+			differs(given("failed"), "failed for good", want.Failed, got.Failed),
+			differs(given("throttled"), "throttled", units.FormatDuration(want.Throttled), units.FormatDuration(got.Throttled)),
 		)
 	}}
 }
@@ -159,6 +161,11 @@ func differs[T comparable](check bool, what string, want, got T) error {
 		return nil
 	}
 	return fmt.Errorf("want %v %s, got %v", want, what, got)
+}
+
+func readExpectFailure(n node) step {
+	m := readMatch(n)
+	return assertion(func(h *testharness.Harness) { h.ExpectFailure(m) })
 }
 
 func readAdvance(n node) step {
