@@ -26,6 +26,8 @@ type Spec struct {
 
 	Handlers   []host.Handler
 	Middleware []Middleware
+	// Outermost, if not nil, wraps the stack of every bus.
+	Outermost  host.Middleware
 	OnDispatch []func(context.Context, *abi.Envelope) error
 	Logger     *slog.Logger
 

@@ -51,6 +51,9 @@ func (a *App) stacks() (map[string]host.Stack, error) {
 	stacks := map[string]host.Stack{}
 	for _, bus := range a.Config.Buses {
 		stack, listed := host.Stack{AllowNoHandler: bus.AllowNoHandler}, a.Stack(bus)
+		if a.spec.Outermost != nil {
+			stack.Middleware = append(stack.Middleware, a.spec.Outermost)
+		}
 		for i, name := range listed {
 			switch {
 			case slices.Contains(listed[:i], name):

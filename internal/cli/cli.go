@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/host/plugin"
@@ -43,6 +44,8 @@ type cli struct {
 
 	// secrets are those of the config, once it is read.
 	secrets config.Secrets
+	// tracing is nil while it is off.
+	tracing *sdktrace.TracerProvider
 }
 
 // Main runs the command and returns its exit status.
@@ -56,10 +59,13 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	// Until a command starts, any error is cobra's complaint about its usage.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmd.ValidateFlagGroups()
-		started = err == nil
-		return err
+		if err := cmd.ValidateFlagGroups(); err != nil {
+			return err
+		}
+		started = true
+		return c.startTelemetry(cmd)
 	}
+	defer c.stopTelemetry()
 	cmd, err := root.ExecuteContextC(context.Background())
 	if err = cmp.Or(err, c.out.Err()); err == nil {
 		return exitOK

@@ -112,7 +112,7 @@ func (d *dev) buildAndServe(ctx context.Context, cfg *config.Config) (err error)
 	if err := d.buildAll(ctx, cfg, d.printBuild); err != nil {
 		return err
 	}
-	if d.app, err = app.Open(ctx, app.Spec{Config: cfg, Logger: slog.New(besideTrace{d.logger().Handler()})}); err != nil {
+	if d.app, err = app.Open(ctx, d.traced(app.Spec{Config: cfg, Logger: slog.New(besideTrace{d.logger().Handler()})})); err != nil {
 		return err
 	}
 	defer d.app.Close()

@@ -60,6 +60,7 @@ leave out.`,
 			if err != nil {
 				return err
 			}
+			joinTrace(stamps.Headers)
 			if file != "" {
 				return c.dispatchFile(ctx, a, file, bodyType, stamps)
 			}

@@ -37,7 +37,7 @@ func (c *cli) open(ctx context.Context, openStore transport.Opener) (*app.App, e
 	if err != nil {
 		return nil, err
 	}
-	return app.Open(ctx, app.Spec{Config: cfg, Logger: c.logger(), OpenStore: openStore})
+	return app.Open(ctx, c.traced(app.Spec{Config: cfg, Logger: c.logger(), OpenStore: openStore}))
 }
 
 // withApp makes a command's RunE from a function of the open bus.
