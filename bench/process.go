@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A process is a real `wasmbus run`.
+type process struct {
+	*exec.Cmd
+	launched time.Time
+	// started gets the time at which the worker began, with its plugin loaded.
+	started chan time.Time
+	// exited is closed at the end. By then stopped and err are set.
+	exited  chan struct{}
+	stopped time.Time
+	err     error
+}
+
+// launch runs a worker on a SQLite file. A cold one finds no compiled code in its cache.
+func (l *lab) launch(file string, cold bool, args ...string) (*process, error) {
+	cli, err := l.program("cmd/wasmbus", "build")
+	if err != nil {
+		return nil, err
+	}
+	guest, err := l.guest(ordersGuest)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Dir(file)
+	config := fmt.Sprintf("dsn: %q\nplugins:\n  orders: {path: %q}\n", "sqlite://"+file, guest)
+	if err := os.WriteFile(filepath.Join(dir, "wasmbus.yaml"), []byte(config), 0o600); err != nil {
+		return nil, err
+	}
+	command := func(cache string, args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(l.ctx, cli, args...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "WASMBUS_CACHE="+cache)
+		return cmd
+	}
+	cache := filepath.Join(dir, "cache")
+	if !cold {
+		if cache, err = l.shared("cache", func(path string) error { return command(path, "inspect").Run() }); err != nil {
+			return nil, fmt.Errorf("warming the cache: %w", err)
+		}
+	}
+
+	p := &process{Cmd: command(cache, append([]string{"run"}, args...)...), started: make(chan time.Time, 1), exited: make(chan struct{})}
+	log, err := p.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	p.launched = time.Now()
+	if err := p.Start(); err != nil {
+		return nil, err
+	}
+	go p.follow(bufio.NewScanner(log))
+	l.afterRun(func() error { _ = p.Process.Kill(); <-p.exited; return nil })
+	return p, nil
+}
+
+func (p *process) follow(log *bufio.Scanner) {
+	defer close(p.exited)
+	defer close(p.started)
+	var rest []string
+	for log.Scan() {
+		switch line := log.Text(); {
+		case strings.Contains(line, "worker started"):
+			p.started <- time.Now()
+		case strings.Contains(line, "worker stopped"):
+			p.stopped = time.Now()
+		default:
+			rest = append(rest, line)
+		}
+	}
+	if err := p.Wait(); err != nil || p.stopped.IsZero() {
+		p.err = fmt.Errorf("the worker ended with %v and this log:\n%s", p.ProcessState, strings.Join(rest, "\n"))
+	}
+}
+
+// needProc guards what reads /proc. The kernel's summary of a child that has ended
+// would not do: its peak memory includes that of the parent.
+func needProc() error {
+	if runtime.GOOS != "linux" {
+		return fmt.Errorf("%w: watching a process takes Linux", errors.ErrUnsupported)
+	}
+	return nil
+}
+
+var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// peakResident waits for the process to end, and returns the most memory that it had.
+func (p *process) peakResident() (peak int64, err error) {
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+		if match := highWater.FindSubmatch(status); match != nil {
+			kiB, _ := strconv.ParseInt(string(match[1]), 10, 64)
+			peak = kiB << 10
+		}
+		select {
+		case <-tick:
+		case <-p.exited:
+			if p.err == nil && peak == 0 {
+				return 0, errors.New("the worker's memory could not be read")
+			}
+			return peak, p.err
+		}
+	}
+}
+
+// cpuTime adds up how long its threads have run.
+func (p *process) cpuTime() (total time.Duration, err error) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Process.Pid))
+	if len(threads) == 0 {
+		return 0, errors.New("the worker's CPU time could not be read")
+	}
+	for _, thread := range threads {
+		var ran time.Duration
+		stat, err := os.ReadFile(thread)
+		if err == nil {
+			_, err = fmt.Sscan(string(stat), &ran)
+		}
+		if err != nil {
+			return 0, err
+		}
+		total += ran
+	}
+	return total, nil
+}

@@ -1,0 +1,102 @@
+package main
+
+import "time"
+
+// The sizes of the workloads at scale 1.
+const (
+	backlog = 200_000
+	// slowBacklog is for whatever would take minutes over the full one.
+	slowBacklog = 20_000
+	calls       = 200_000
+	slowCalls   = 20_000
+	idleTime    = 8 * time.Second
+)
+
+// A row is a few workloads that run in turn, and the lines of the table that they make.
+type row struct {
+	name  string
+	lines []line
+}
+
+// A line compares one figure of ours with the same figure of another workload, if it has one.
+type line struct {
+	title       string
+	metric      metric
+	ours, other *workload
+	target      target
+}
+
+// A workload sets itself up, times its work, and fails unless all of that was done.
+type workload struct {
+	name string
+	run  func(*lab) (reading, error)
+}
+
+var (
+	plainCall   = &workload{"Plain baseline", callPlain}
+	sqliteDrain = &workload{"Plain drain", drain{store: sqlite, count: backlog}.run}
+	smallRun    = &workload{"200,000 alone", workerProcess{ready: backlog}.run}
+	largeRun    = &workload{"Large backlog", workerProcess{ready: 10 * backlog, delayed: 5 * backlog}.run}
+)
+
+var rows = []row{
+	{"call", []line{
+		{"One call through pool, ABI and SDK", duration, &workload{"Call", callGo}, plainCall, atMost(0.1)},
+		{"A whole inline `Dispatch`", duration, &workload{"Inline dispatch", dispatchInline}, plainCall, target{}},
+	}},
+	{"deadline", []line{
+		{"A call under the deadline counter", duration, &workload{"Counter", deadline("counter")}, &workload{"No deadline", deadline("none")}, atMost(1.25)},
+	}},
+	{"sqlite", []line{
+		{"Drain 200,000 from SQLite", rate, sqliteDrain, &workload{"River, on 20,000", riverOnSQLite}, atLeast(15)},
+		{"Drain 200,000 from SQLite", rate, sqliteDrain, &workload{"Bare loop", bareSQLite}, atLeast(0.4)},
+	}},
+	{"postgres", []line{
+		{"Drain 200,000 from PostgreSQL", rate, &workload{"Drain", drain{store: postgres, count: backlog}.run}, &workload{"River", riverOnPostgres}, atLeast(1.5)},
+	}},
+	{"redis", []line{
+		{"Drain 200,000 from Redis", rate, &workload{"Drain", drain{store: redis, count: backlog}.run}, &workload{"Bare loop", bareRedis}, atLeast(0.4)},
+	}},
+	{"chains", []line{
+		{"Steps of three-step routed chains on SQLite", rate, &workload{"Chains", drain{store: sqlite, count: backlog / 3, message: threeSteps}.run}, sqliteDrain, atLeast(0.6)},
+	}},
+	{"latency", []line{
+		{"One three-step chain on an idle PostgreSQL worker", duration, &workload{"Chain", chainLatency}, &workload{"River", riverLatency}, atMost(0.5)},
+	}},
+	{"dispatch", []line{
+		{"64 goroutines dispatching to SQLite", rate, &workload{"64 goroutines", dispatchers(64, 64_000)}, &workload{"One goroutine", dispatchers(1, 3_000)}, atLeast(8)},
+	}},
+	{"backlog", []line{
+		{"Drain 2,000,000 beside 1,000,000 delayed", rate, largeRun, smallRun, atLeast(0.8)},
+		{"Peak memory over that drain", memory, largeRun, smallRun, atMost(1.2)},
+	}},
+	{"memory", []line{
+		{"Peak memory at full load, compiling included", memory, &workload{"Worker", workerProcess{ready: backlog, cold: true}.run}, nil, atMost(200)},
+	}},
+	{"idle", []line{
+		{"An idle worker's share of a core", load, &workload{"Worker", idleWorker}, nil, atMost(1)},
+	}},
+	{"start", []line{
+		{"Start to first message, with a warm cache", duration, &workload{"Warm", startUp(false)}, &workload{"Cold", startUp(true)}, atMost(0.2)},
+	}},
+
+	{"rust", alone("One call in Rust", duration, callIn("rust", calls))},
+	{"c", alone("One call in C", duration, callIn("c", calls))},
+	{"ts", alone("One call in TypeScript", duration, callIn("ts", slowCalls))},
+	{"large", []line{
+		{"One call with a 1 MiB body", duration, &workload{"Call", callLarge}, nil, target{}},
+		{"Drain 300 bodies of 1 MiB from SQLite", rate, &workload{"Drain", drain{store: sqlite, count: 300, message: scanned}.run}, nil, target{}},
+	}},
+	{"batch", alone("Drain 200,000 from SQLite, in batches of 100", rate, drain{store: sqlite, count: backlog, message: archived}.run)},
+	{"nats", alone("Drain 20,000 from NATS", rate, drain{store: nats, count: slowBacklog}.run)},
+	{"rabbitmq", alone("Drain 20,000 from RabbitMQ", rate, drain{store: rabbitMQ, count: slowBacklog}.run)},
+	{"http", []line{
+		{"Handlers that wait 50 ms on HTTP, 16 at once (320/s at best)", rate, &workload{"16 at once", waitOnHTTP(16)}, nil, target{}},
+		{"Handlers that wait 50 ms on HTTP, 128 at once (2,560/s at best)", rate, &workload{"128 at once", waitOnHTTP(128)}, nil, target{}},
+	}},
+}
+
+// alone makes a line with nothing to compare to.
+func alone(title string, m metric, run func(*lab) (reading, error)) []line {
+	return []line{{title: title, metric: m, ours: &workload{"wasmbus", run}}}
+}
