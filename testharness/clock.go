@@ -9,7 +9,7 @@ import (
 
 var defaultStart = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// maxTicks bounds the scheduled messages of one Advance.
+// maxTicks bounds the ticks of one Advance.
 const maxTicks = 100_000
 
 // A Clock stands still until [Harness.Advance] moves it. It is safe for concurrent use.
@@ -44,42 +44,26 @@ func (h *Harness) Now() time.Time {
 }
 
 // Advance moves the clock on. Delayed and snoozed messages fall due, state and unique keys
-// expire, and each schedule dispatches its message at each of its ticks on the way.
+// expire, and each schedule sends its message at each of its ticks on the way.
 // Nothing is consumed.
 func (h *Harness) Advance(d time.Duration) {
 	h.t.Helper()
 	if d < 0 {
 		h.refuse("the clock cannot go back, and %v is negative", d)
 	}
-	start := h.Now()
-	end, from := start.Add(d), h.record.position()
+	end := h.Now().Add(d)
 	h.record.note("clock", func() string { return "+" + units.FormatDuration(d) + ", to " + end.Format(time.RFC3339Nano) })
-
-	next := make([]time.Time, len(h.schedules))
-	for i, s := range h.schedules {
-		next[i] = s.Next(start)
-	}
-	for ticks := 0; ; ticks++ {
-		first := -1
-		for i, at := range next {
-			if !at.IsZero() && !at.After(end) && (first < 0 || at.Before(next[first])) {
-				first = i
-			}
-		}
-		if first < 0 {
+	// The clock stops at each tick, so that its message is stamped with that time.
+	for ticks := 0; h.scheduler != nil; ticks++ {
+		next, err := h.scheduler.Pass(h.t.Context(), h.clock.Now())
+		h.stop(err)
+		if next.IsZero() || next.After(end) {
 			break
 		}
-		s := h.schedules[first]
 		if ticks == maxTicks {
-			h.refuse("advancing by %s fires %q and other schedules more than %d times; advance less, or turn schedules off",
-				units.FormatDuration(d), s.Name, maxTicks)
+			h.refuse("advancing by %s fires schedules more than %d times; advance less, or turn them off", units.FormatDuration(d), maxTicks)
 		}
-		h.clock.set(next[first].In(start.Location()))
-		if _, err := h.bus.Dispatch(h.t.Context(), s.Message); !handlersFailed(err) {
-			h.stop(err)
-		}
-		next[first] = s.Next(next[first])
+		h.clock.set(next)
 	}
 	h.clock.set(end)
-	h.judge(h.failedSince(from))
 }

@@ -200,7 +200,8 @@ schedules:
 	start := h.Now()
 	h.Advance(time.Hour)
 	h.Advance(time.Hour + time.Minute)
-	h.Queued("async").AssertTypes("order.count", "order.ship", "order.count")
+	h.Queued("async").Assert(
+		Match{Type: "order.count"}, Match{Type: "order.ship", Headers: map[string]string{"schedule": "nightly"}}, Match{Type: "order.count"})
 	assert.Equal(t, start.Add(90*time.Minute), h.Queued("async").Envelopes()[1].SentAt)
 	assert.Equal(t, start.Add(121*time.Minute), h.Now())
 

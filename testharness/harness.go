@@ -23,6 +23,7 @@ import (
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/internal/app"
 	"github.com/wasmbus/wasmbus/internal/config"
+	"github.com/wasmbus/wasmbus/internal/schedule"
 	"github.com/wasmbus/wasmbus/internal/suggest"
 	"github.com/wasmbus/wasmbus/transport/memory"
 )
@@ -48,7 +49,7 @@ type Harness struct {
 	clock *Clock
 
 	declared  []string
-	schedules []config.Schedule
+	scheduler *schedule.Scheduler
 	secrets   config.Secrets
 	expected  []Match
 

@@ -18,6 +18,7 @@ import (
 	"github.com/wasmbus/wasmbus/internal/app"
 	"github.com/wasmbus/wasmbus/internal/build"
 	"github.com/wasmbus/wasmbus/internal/config"
+	"github.com/wasmbus/wasmbus/internal/schedule"
 	"github.com/wasmbus/wasmbus/internal/suggest"
 	"github.com/wasmbus/wasmbus/internal/textfile"
 )
@@ -122,9 +123,6 @@ func (h *Harness) open(cfg *config.Config, o *options) {
 	for _, s := range o.settings {
 		h.configure(cfg, s)
 	}
-	if !o.noSchedules {
-		h.schedules = cfg.Schedules
-	}
 	for _, p := range cfg.Plugins {
 		h.stop(buildOnce(h.t.Context(), p))
 	}
@@ -135,6 +133,13 @@ func (h *Harness) open(cfg *config.Config, o *options) {
 	h.t.Cleanup(func() { _ = a.Close() }) // nothing in memory can fail to close
 	h.watch(a.Bus)
 	h.stop(a.LoadPlugins(h.t.Context()))
+	if !o.noSchedules {
+		h.scheduler, err = schedule.New(a, h.clock.Now())
+		h.stop(err)
+	}
+	for _, s := range cfg.Schedules {
+		h.record.see(s.Message.Type) // observers do not see a tick sent
+	}
 }
 
 func buildOnce(ctx context.Context, p config.Plugin) error {

@@ -44,6 +44,15 @@ func (r *record) since(position int) []host.Event {
 	return slices.Clip(r.events[position:])
 }
 
+func (r *record) see(typ string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.seen == nil {
+		r.seen = map[string]bool{}
+	}
+	r.seen[typ] = true
+}
+
 func (r *record) types() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -58,18 +67,16 @@ func (h *Harness) observe(e host.Event) {
 	if e.Kind != host.Received {
 		r.note(string(e.Kind), func() string { return describeEvent(e) })
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.seen == nil {
-		r.seen = map[string]bool{}
-	}
-	r.events, r.seen[e.Envelope.Type] = append(r.events, e), true
+	r.see(e.Envelope.Type)
 	for _, step := range e.Envelope.Chain {
-		r.seen[step.Type] = true
+		r.see(step.Type)
 	}
 	if hook := e.Envelope.OnFailure; hook != nil {
-		r.seen[hook.Type] = true
+		r.see(hook.Type)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events = append(r.events, e)
 }
 
 func describeEvent(e host.Event) string {

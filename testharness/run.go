@@ -153,7 +153,7 @@ func (h *Harness) RetryParked(pattern string) (moved int) {
 	return moved
 }
 
-// ExpectFailure makes the next Dispatch, Consume, Advance or RetryParked pass only if a
+// ExpectFailure makes the next Dispatch, Consume or RetryParked pass only if a
 // message that fits m fails for good in it, or is refused. Any failure for good that fits no
 // expectation still stops the test. The zero Match fits them all.
 func (h *Harness) ExpectFailure(m Match) {

@@ -85,13 +85,14 @@ tests:
   - name: schedules and logs
     steps:
       - advance: 2d
+      - consume: {handled: 2}
       - logged: {text: nightly, level: warn, fields: {k: v}, count: 2}
 
   - name: schedules can be off
     schedules: false
     steps:
       - advance: 2d
-      - handled: []
+      - queued: {transport: async, count: 0}
 
   - name: stubs
     steps:

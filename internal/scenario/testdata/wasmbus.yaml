@@ -7,4 +7,4 @@ transports:
   async: {retry: {max_retries: 1}}
   slow: {rate: 1/s}
 schedules:
-  nightly: {cron: "0 3 * * *", message: {type: conf.log, body: {message: nightly}}}
+  nightly: {cron: "0 3 * * *", message: {type: conf.log, body: {message: nightly}, transports: [async]}}
