@@ -6,12 +6,11 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/transport"
 )
 
-// A delivery is a message that a worker holds. Once started it has a goroutine of
-// its own, which runs the methods in this file.
+// A delivery is a message that a worker holds. Once started it always has one goroutine
+// to itself, which runs the methods in this file.
 type delivery struct {
 	transport.Delivery
 	lane *lane
@@ -24,83 +23,108 @@ type delivery struct {
 	// granted gets a value when a slot that it asked for is its own.
 	granted chan struct{}
 
+	session            session
+	start              startFunc
+	ack                ack
+	conflicts, outages int
+
 	// These belong to the scheduler's goroutine.
 	renewed, started time.Time
 }
 
-// work takes the delivery from its first slot to its settle.
-func (d *delivery) work() {
-	w := d.lane.worker
-	s := &session{bus: w.bus, home: d.lane.endpoint, seat: d}
-	env, start := s.receive(d.ctx, &d.Delivery)
-	d.tell(Received, env)
+// begin runs the delivery's handlers, on one of the crew's goroutines. A new one then
+// waits for the settle: thousands may be doing that, and it takes little stack.
+func (d *delivery) begin() {
+	settle := refuse(errUnsettled) // stands if a handler ends its goroutine
+	defer func() { go d.finish(settle) }()
 
-	a := &ack{from: s.home, lease: &d.Lease, env: env}
-	for conflicts, outages := 0, 0; ; d.sit() {
-		err := d.runOnce(s, a, start, d.Expiries > 0 || conflicts > 0)
-		conflict := conflictOf(err)
-		switch {
-		case err == nil:
-			return
-		case errors.Is(err, transport.ErrLeaseLost) || errors.Is(context.Cause(d.ctx), transport.ErrLeaseLost):
-			w.bus.log.Warn("a lease was lost, so its outcome is dropped", "type", env.Type, "id", env.ID)
-			d.tell(LeaseLost, env)
-			return
-		case errors.Is(err, errUnsettled):
-			return // some of it may be stored, which only an expired lease makes the next holder check
-		case conflict != nil:
-			d.tell(Conflict, env)
-			if conflicts++; conflicts < maxConflicts && s.contend(d.ctx, conflict, conflicts) {
-				continue
-			}
-		case d.ctx.Err() == nil:
-			// A store was down, which is no fault of the message and costs it no retry.
-			w.bus.log.Error("a message could not be run, and will be again", "type", env.Type, "id", env.ID, "error", err)
-			if outages++; sleep(w.taking, backoff(outages)) {
-				continue
-			}
-		}
-		d.giveBack()
-		return
+	d.session = session{bus: d.lane.worker.bus, home: d.lane.endpoint, seat: d}
+	d.ack = ack{from: d.lane.endpoint, lease: &d.Lease}
+	d.ack.env, d.start = d.session.receive(d.ctx, &d.Delivery)
+	d.tell(Received)
+	settle = d.play()
+}
+
+// finish settles the delivery, and plays it again for as long as that is called for.
+func (d *delivery) finish(settle func() error) {
+	w := d.lane.worker
+	defer w.post(func() { w.release(d) })
+	defer d.cancel(nil)
+	defer d.stand()
+	for err := settle(); err != nil && d.again(err); err = settle() {
+		d.sit()
+		settle = d.play()
 	}
 }
 
-// runOnce plays one flow and settles it. Others use the slot while the settle commits,
-// unless the worker is to do one thing at a time.
-func (d *delivery) runOnce(s *session, a *ack, start startFunc, repeat bool) error {
+// again deals with a flow that did not settle, and reports whether to play another.
+func (d *delivery) again(err error) bool {
+	d.stand()
+	w, env := d.lane.worker, d.ack.env
+	switch conflict := conflictOf(err); {
+	case errors.Is(err, transport.ErrLeaseLost) || errors.Is(context.Cause(d.ctx), transport.ErrLeaseLost):
+		w.bus.log.Warn("a lease was lost, so its outcome is dropped", "type", env.Type, "id", env.ID)
+		d.tell(LeaseLost)
+		return false
+	case errors.Is(err, errUnsettled):
+		return false // some of it may be stored, which only an expired lease makes the next holder check
+	case conflict != nil:
+		d.tell(Conflict)
+		if d.conflicts++; d.conflicts < maxConflicts && d.session.contend(d.ctx, conflict, d.conflicts) {
+			return true
+		}
+	case d.ctx.Err() == nil:
+		// A store was down, which is no fault of the message and costs it no retry.
+		w.bus.log.Error("a message could not be run, and will be again", "type", env.Type, "id", env.ID, "error", err)
+		if d.outages++; sleep(w.taking, backoff(d.outages)) {
+			return true
+		}
+	}
+	d.giveBack()
+	return false
+}
+
+// play runs one flow, and returns what settles it. Others use the slot while the settle
+// commits, unless the worker is to do one thing at a time.
+func (d *delivery) play() (settle func() error) {
 	w := d.lane.worker
-	defer d.stand()
-	if repeat {
-		followUps, found, err := s.recorded(d.ctx, a)
+	if d.Expiries > 0 || d.conflicts > 0 {
+		followUps, found, err := d.session.recorded(d.ctx, &d.ack)
 		if err != nil {
-			return err
+			return refuse(err)
 		}
 		if found {
 			d.stand()
-			return followUps.commit(w.working, a, d.commit)
+			return func() error { return followUps.commit(w.working, &d.ack, d.commit) }
 		}
 	}
 
-	f, err := s.play(d.ctx, start)
+	f, err := d.session.play(d.ctx, d.start)
 	if err != nil {
-		return err
-	}
-	defer f.keys.Release()
-	if d.ctx.Err() != nil {
-		return context.Cause(d.ctx)
-	}
-	if f.failed && f.outage != nil {
-		return f.outage
+		return refuse(err)
 	}
 	if w.cfg.Concurrency > 1 {
 		d.stand()
 	}
-	if err := f.settle(w.working, a, d.commit); err != nil {
-		return err
+	interrupted := context.Cause(d.ctx)
+	return func() error {
+		defer f.keys.Release()
+		if interrupted != nil {
+			return interrupted
+		}
+		if f.failed && f.outage != nil {
+			return f.outage
+		}
+		if err := f.settle(w.working, &d.ack, d.commit); err != nil {
+			return err
+		}
+		f.publish()
+		return nil
 	}
-	f.publish()
-	return nil
 }
+
+// refuse stands for the settle of a flow that has none.
+func refuse(err error) (settle func() error) { return func() error { return err } }
 
 var errUnsettled = errors.New("the worker stopped before its store came back")
 
@@ -130,8 +154,8 @@ func (d *delivery) giveBack() {
 	}
 }
 
-func (d *delivery) tell(kind EventKind, env *abi.Envelope) {
-	d.lane.worker.bus.emit(Event{Kind: kind, Envelope: env, Transport: d.lane.Name, Queued: true})
+func (d *delivery) tell(kind EventKind) {
+	d.lane.worker.bus.emit(Event{Kind: kind, Envelope: d.ack.env, Transport: d.lane.Name, Queued: true})
 }
 
 // stand gives up the delivery's slot and its place in its lane, if it has them.

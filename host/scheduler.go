@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/wasmbus/wasmbus/host/internal/crew"
 )
 
 // lastCall is how long cancelled handlers get to return after the grace period.
@@ -23,6 +25,7 @@ type scheduler struct {
 
 	posts chan func()
 	nudge chan struct{}
+	crew  *crew.Crew
 
 	lanes []*lane
 	// turn is the lane to serve first.
@@ -55,7 +58,7 @@ type scheduler struct {
 func newScheduler(ctx context.Context, w *Worker) *scheduler {
 	s := &scheduler{
 		bus: w.bus, cfg: w.cfg, free: w.cfg.Concurrency, epoch: 1, recount: true,
-		posts: make(chan func(), 1024), nudge: make(chan struct{}, 1),
+		posts: make(chan func(), 1024), nudge: make(chan struct{}, 1), crew: crew.New(),
 	}
 	s.leaving, s.endWait = context.WithCancel(context.WithoutCancel(ctx))
 	s.working, s.endWork = context.WithCancel(s.leaving)
@@ -73,6 +76,7 @@ func newScheduler(ctx context.Context, w *Worker) *scheduler {
 func (s *scheduler) close() {
 	s.endTaking()
 	s.endWait()
+	s.crew.Close()
 	for _, l := range s.lanes {
 		l.close()
 	}
@@ -230,11 +234,7 @@ func (s *scheduler) start(d *delivery) {
 	s.occupy(d)
 	d.seated = true
 	d.ctx, d.cancel = context.WithCancelCause(s.working)
-	go func() {
-		defer s.post(func() { s.release(d) })
-		defer d.cancel(nil)
-		d.work()
-	}()
+	s.crew.Go(d.begin)
 }
 
 // giveBack returns a delivery that has not started.
