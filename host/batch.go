@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 )
@@ -25,7 +24,7 @@ type member struct {
 
 // batch waits, with no slot, until call has been part of a batch. It reports whether
 // the handler answered for it; if not, the message must run alone.
-func (d *delivery) batch(ctx context.Context, call *Call) (answered bool) {
+func (d *delivery) batch(call *Call) (answered bool) {
 	w, m := d.lane.worker, &member{delivery: d, call: call}
 	d.stand()
 	d.await(func() { w.join(m) })
@@ -37,8 +36,8 @@ func (d *delivery) batch(ctx context.Context, call *Call) (answered bool) {
 	for i, other := range m.leads {
 		calls[i] = other.call
 	}
-	// One member's lost lease must not stop the call for the rest.
-	err := guard(func() error { return call.handler.HandleBatch(withValues(w.working, ctx), calls) })
+	// No member's context will do: its lease and its transaction are not the others'.
+	err := guard(func() error { return call.handler.HandleBatch(w.working, calls) })
 	if err != nil && len(calls) == 1 {
 		call.err, err = err, nil // it has run alone
 	}

@@ -110,3 +110,32 @@ func TestAGoBatchHandlerFlushesOnTheWait(t *testing.T) {
 	r.Await(host.Parked, 1)
 	assert.Equal(t, "1", r.Queued("failed"))
 }
+
+func TestEachMessageOfABatchHasItsOwnMiddlewaresContext(t *testing.T) {
+	type owner struct{}
+	r := New(t, Use(func(ctx context.Context, a *host.Attempt, next host.Next) error {
+		return next(context.WithValue(ctx, owner{}, NameOf(a.Envelope)), a)
+	}))
+	var owners []any
+	require.NoError(t, r.Register(host.Handler{Name: "index", Types: []string{"index"}, Batch: &abi.Batch{Size: 2},
+		HandleBatch: func(ctx context.Context, calls []*host.Call) error {
+			owners = []any{ctx.Value(owner{}), calls[0].Context().Value(owner{}), calls[1].Context().Value(owner{})}
+			return nil
+		}}))
+	r.Send(many(2, Async, Type("index"))...)
+	r.Settle()
+	assert.Equal(t, []any{nil, "0", "1"}, owners)
+}
+
+func TestASuspectFlushesWaitingBatchesAndJoinsNone(t *testing.T) {
+	Local(t, func(t *testing.T, r *Rig) {
+		r.Send(Job("waiting", To("other"), batched), Job("suspect", Async, batched))
+		steal(t, r, "async")
+		steal(t, r, "async")
+		r.Start(host.WorkerConfig{Concurrency: 1})
+		r.Await(host.Received, 1)
+		r.Advance(2 * time.Minute)
+		r.Await(host.Handled, 2)
+		assert.Equal(t, []int{1, 1}, sizes(r, "waiting", "suspect"))
+	}, func(s *Setup) { s.Transport("other").Lease = time.Hour })
+}

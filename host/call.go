@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 
@@ -16,6 +17,7 @@ import (
 type Call struct {
 	attempt *Attempt
 	handler *Handler
+	ctx     context.Context
 
 	result abi.Value
 	// err is the answer of a batch handler for this message.
@@ -25,6 +27,10 @@ type Call struct {
 
 // Envelope returns the message with its stamps. Do not change it.
 func (c *Call) Envelope() *abi.Envelope { return c.attempt.Envelope }
+
+// Context returns the context that this message's middleware passed on. It is for
+// batch handlers, whose own context has the values of none of their messages.
+func (c *Call) Context() context.Context { return c.ctx }
 
 // Handler returns the handler's full name.
 func (c *Call) Handler() string { return c.handler.Name }
@@ -50,14 +56,9 @@ func (c *Call) SetResult(v any) error {
 	if err != nil {
 		return err
 	}
-	if env := c.Envelope(); env.As != "" {
-		// Kept results travel in the envelope, so they count towards its size.
-		size, limit := len(value), c.attempt.flow.bus.maxSize
-		for _, earlier := range env.Results {
-			size += len(earlier)
-		}
-		if size > limit {
-			return overLimit("result", "the chain's results are over the size limit of %s", units.FormatSize(int64(limit)))
+	if c.Envelope().As != "" {
+		if err := c.attempt.checkKept(value); err != nil {
+			return err
 		}
 	}
 	c.result = value
@@ -94,8 +95,13 @@ func (c *Call) Dispatch(m abi.Message) error {
 
 // Depth is 0 for most calls. A call with a higher one is being waited for by calls
 // with a lower one, as in a nested dispatch, so a handler with a bounded pool must
-// keep a place in reserve for each depth. It is at most [MaxDepth] + 1.
-func (c *Call) Depth() int { return c.attempt.job.depth + c.attempt.job.lift }
+// keep a place in reserve for each depth.
+func (c *Call) Depth() int {
+	if c.attempt.flow.keys.Holding() {
+		return c.attempt.job.depth + 1 // handlers that wait for its state keys may fill the pool
+	}
+	return c.attempt.job.depth
+}
 
 // Idle runs wait, which blocks until the handler can go on, and meanwhile lets the
 // worker use this message's slot for another transport.

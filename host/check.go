@@ -3,21 +3,19 @@ package host
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/wasmbus/wasmbus/abi"
-	"github.com/wasmbus/wasmbus/internal/units"
 )
 
 const (
 	maxNameSize = 255
 	// maxNesting is how deep chains and hooks may lie inside each other.
 	maxNesting = 32
-	// stampRoom is kept free below a store's size limit, so that errors never make
-	// a retry, a parking or a hook too large for it.
-	stampRoom = 192 << 10
 	// fieldsSize is more than a message's names and numbers can take when encoded.
 	fieldsSize = 8 * maxNameSize
 )
@@ -39,8 +37,8 @@ type place struct {
 	followed bool // by a step of an outer chain
 }
 
-// check returns about how many bytes env holds. It replaces the chain and the hook
-// with copies whose bodies are encoded, so the sender may reuse its own.
+// check returns about how many bytes env holds. It replaces what the sender gave
+// with copies, their bodies encoded, so the sender may reuse its own.
 func (b *Bus) check(env *abi.Envelope) (int, error) {
 	c := checker{bus: b, limit: b.maxSize}
 	if err := c.envelope(env, place{}); err != nil {
@@ -64,6 +62,10 @@ func (c *checker) envelope(env *abi.Envelope, at place) *InvalidError {
 	if err := c.fields(env); err != nil {
 		return err
 	}
+	env.Headers, env.Transports = maps.Clone(env.Headers), slices.Clone(env.Transports)
+	if env.Unique != nil {
+		env.Unique = new(*env.Unique)
+	}
 	switch {
 	case at.depth > maxNesting:
 		return overLimit("", "chains and hooks nest more than the limit of %d deep", maxNesting)
@@ -80,7 +82,7 @@ func (c *checker) envelope(env *abi.Envelope, at place) *InvalidError {
 		return err
 	}
 	for _, e := range to {
-		c.limit = min(c.limit, e.sizeLimit(c.limit))
+		c.limit = e.sizeLimit(c.limit)
 	}
 	return c.followers(env, at)
 }
@@ -118,6 +120,7 @@ func (c *checker) message(m abi.Message, at place) (abi.Message, *InvalidError) 
 		return m, err
 	}
 	m.Body, m.Chain, m.OnFailure = env.Message().Body, env.Chain, env.OnFailure
+	m.Headers, m.Transports = env.Headers, env.Transports
 	return m, nil
 }
 
@@ -172,18 +175,4 @@ func checkName(name string) error {
 		return errors.New("it must be UTF-8 text with no control characters")
 	}
 	return nil
-}
-
-// sizeLimit is the largest message that a sender may put on e.
-func (e *endpoint) sizeLimit(otherwise int) int {
-	if e.sync() || e.store.features.MaxSize == 0 {
-		return otherwise
-	}
-	return max(e.store.features.MaxSize-stampRoom, e.store.features.MaxSize/2)
-}
-
-func tooLarge(size, limit int) *InvalidError {
-	err := overLimit("", "the message is %d bytes, over the size limit of %s", size, units.FormatSize(int64(limit)))
-	err.TooLarge = true
-	return err
 }

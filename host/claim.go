@@ -86,7 +86,7 @@ func (l *lane) claim(want int) {
 		now := time.Now()
 		allowed, from := l.Rate.Allow(l.rateNext, now)
 		if l.rateNext = from; allowed == 0 {
-			l.claimed(transport.Claimed{Throttled: true, Next: from.Sub(now)}, s.epoch)
+			l.throttle(from.Sub(now))
 			return
 		}
 		c.Max = min(want, allowed)
@@ -111,6 +111,24 @@ func (l *lane) claim(want int) {
 			} else {
 				l.claimed(got, epoch)
 			}
+		}
+	})
+}
+
+// throttle stands in for a claim that the worker's own rate forbids for now.
+func (l *lane) throttle(wait time.Duration) {
+	s, epoch := l.worker, l.worker.epoch
+	if wait < pollInterval || !s.cfg.UntilIdle && !s.cfg.Drain {
+		l.claimed(transport.Claimed{Throttled: true, Next: wait}, epoch)
+		return
+	}
+	// The worker should not sit out a long wait only to find that it could have stopped.
+	l.claiming, l.due = true, false
+	s.errand(func(ctx context.Context) func() {
+		counts, err := l.store.Count(ctx, l.Name)
+		return func() {
+			l.claiming = false
+			l.claimed(transport.Claimed{Throttled: err != nil || counts.Ready > 0, Next: wait}, epoch)
 		}
 	})
 }

@@ -2,8 +2,10 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/wasmbus/wasmbus/transport"
@@ -37,32 +39,58 @@ func (s *session) play(ctx context.Context, start startFunc) (*flow, error) {
 			return nil, f.overflow
 		}
 		doomed = FailureOf(f.overflow)
-		s.queueOnly = s.home != nil // or its hook might pass the limit too
+		s.queueOnly = true // or its hook might pass the limit too
 	}
 }
 
 // complete plays and settles a flow that has no delivery, again after each conflict.
-func (s *session) complete(ctx context.Context, start startFunc) (*flow, error) {
+// Its error holds the flow's failures and, if it was not settled, the reason.
+func (s *session) complete(ctx context.Context, start startFunc) (settled bool, err error) {
 	for conflicts := 1; ; conflicts++ {
 		f, err := s.play(ctx, start)
 		if err != nil {
-			return nil, err
+			return false, err
 		}
 		// Handlers have run, so their effects are stored even if the caller has gone.
 		err = f.settle(context.WithoutCancel(ctx), nil, commitOnce)
 		f.keys.Release()
 		if err == nil {
 			f.publish()
-			return f, nil
+			return true, join(append(f.errs, f.runAfterwards(ctx))...)
 		}
 		conflict := conflictOf(err)
 		if conflict == nil {
-			return nil, err
+			return false, join(append(f.errs, err)...)
 		}
 		if conflicts == maxConflicts || !s.contend(ctx, conflict, conflicts) {
-			return nil, &StoreError{fmt.Sprintf("writing state, after %d runs", conflicts), err}
+			return false, &StoreError{fmt.Sprintf("writing state, after %d runs", conflicts), err}
 		}
 	}
+}
+
+// runAfterwards runs the hooks that waited for the flow's settle.
+func (f *flow) runAfterwards(ctx context.Context) error {
+	if len(f.afterwards) == 0 {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	_, err := f.complete(ctx, func(next *flow, doomed *Failure) error {
+		next.keys.Impatient = f.keys.Impatient
+		for _, j := range f.afterwards {
+			j.doomed = doomed
+			next.run(ctx, j)
+		}
+		return nil
+	})
+	return err
+}
+
+// join is errors.Join, but leaves a lone error as it is.
+func join(errs ...error) error {
+	if errs = slices.DeleteFunc(slices.Clone(errs), func(err error) bool { return err == nil }); len(errs) == 1 {
+		return errs[0]
+	}
+	return errors.Join(errs...)
 }
 
 // contend prepares the run after a conflict, and reports false if ctx has ended.

@@ -131,7 +131,7 @@ func (b *Bus) dispatch(ctx context.Context, env *abi.Envelope, to []*endpoint) (
 	if err := ctx.Err(); err != nil {
 		return abi.Receipt{}, err
 	}
-	f, err := (&session{bus: b}).complete(ctx, func(f *flow, doomed *Failure) error {
+	settled, err := (&session{bus: b}).complete(ctx, func(f *flow, doomed *Failure) error {
 		receipts[0] = abi.Receipt{ID: env.ID}
 		j := job{env: env, receipt: &receipts[0], doomed: doomed}
 		if doomed != nil {
@@ -139,10 +139,10 @@ func (b *Bus) dispatch(ctx context.Context, env *abi.Envelope, to []*endpoint) (
 		}
 		return f.deliver(ctx, j, to)
 	})
-	if err != nil {
+	if !settled {
 		return abi.Receipt{}, err
 	}
-	return receipts[0], f.err()
+	return receipts[0], err
 }
 
 // sendMany stores messages that are all routed to queues.
@@ -159,12 +159,4 @@ func (b *Bus) sendMany(ctx context.Context, envs []*abi.Envelope, routes [][]*en
 	}
 	f.publish()
 	return nil
-}
-
-// err returns the failures that go to the flow's caller.
-func (f *flow) err() error {
-	if len(f.errs) == 1 {
-		return f.errs[0]
-	}
-	return errors.Join(f.errs...)
 }

@@ -192,3 +192,48 @@ func TestDeferredInAWorkerASyncTransportFollowsItsOwnPolicyIfItHasOne(t *testing
 		assert.Equal(t, "now-both", r.Parked().Origin)
 	})
 }
+
+func TestAHandlerMayReuseWhatItDispatched(t *testing.T) {
+	r := New(t)
+	handle(t, r, "loops", func(_ context.Context, call *host.Call) (err error) {
+		m := Job("x", To("sink"), unique(""))
+		m.Headers = map[string]string{}
+		for _, key := range []string{"a", "b"} {
+			m.Headers["k"], m.Unique.Key = key, key
+			err = errors.Join(err, call.Dispatch(m))
+		}
+		return err
+	})
+	r.Send(abi.Message{Type: "loops"})
+	sent := r.Queue("sink")
+	require.Len(t, sent, 2)
+	assert.Equal(t, "a", sent[0].Headers["k"])
+}
+
+func TestOneDeliveryCannotDispatchWithoutEnd(t *testing.T) {
+	r := New(t)
+	sent := 0
+	handle(t, r, "floods", func(_ context.Context, call *host.Call) error {
+		for ; ; sent++ {
+			if err := call.Dispatch(abi.Message{Type: "x"}); err != nil {
+				return err
+			}
+		}
+	})
+	_, err := r.Dispatch(r.Ctx, abi.Message{Type: "floods"})
+	assert.Equal(t, abi.CodeLimit, host.FailureOf(err).Code)
+	assert.Equal(t, 100_000, sent)
+}
+
+func TestAHandlerThatRanOutOfTimeInANestedSendSpendsItsRetries(t *testing.T) {
+	r := New(t)
+	handle(t, r, "late", func(ctx context.Context, call *host.Call) error {
+		ctx, cancel := context.WithTimeout(ctx, 0)
+		defer cancel()
+		_, err := call.DispatchNested(ctx, Job("x", To("sink")))
+		return err
+	})
+	r.Send(Job("a", Async, Type("late")))
+	r.Settle()
+	assert.Equal(t, 4, r.Parked().Attempt)
+}

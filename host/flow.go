@@ -30,6 +30,8 @@ type flow struct {
 	keys         hotkey.Run
 	events       []Event
 
+	// afterwards holds the hooks that wait for the settle, where no queue can hold them.
+	afterwards []job
 	// errs holds the failures that no transport took.
 	errs   []error
 	inline int
@@ -49,12 +51,14 @@ type session struct {
 	seat *delivery
 	// queueOnly makes inline messages wait in home instead.
 	queueOnly bool
-	// baseDepth and baseLift are those of the nested message whose hook this runs, if any.
-	baseDepth, baseLift int
+	// origin is where the delivery was first parked from, if it is in a failure transport.
+	origin string
+	// baseDepth is the Call.Depth of the nested message whose hook this runs, if any.
+	baseDepth int
 	// contended holds the keys that earlier flows conflicted on.
 	contended map[transport.Key]bool
-	// fired holds the ids of the hooks that nested dispatches fired at once.
-	fired map[string]bool
+	// gaveUp holds the nested messages whose hooks and parkings are already settled.
+	gaveUp map[string]bool
 }
 
 func (s *session) newFlow() *flow {
@@ -86,7 +90,7 @@ func (f *flow) rewind(to mark) {
 // drain launches the deferred messages, and those that they defer in turn. It is a
 // loop, so that a chain's length costs no stack.
 func (f *flow) drain(ctx context.Context) {
-	for i := 0; i < len(f.deferred) && f.overflow == nil; i++ {
+	for i := 0; i < len(f.deferred) && !f.void(); i++ {
 		d := f.deferred[i]
 		f.deferred[i] = deferred{}
 		if d.hook && f.seat == nil {
@@ -97,13 +101,16 @@ func (f *flow) drain(ctx context.Context) {
 	}
 }
 
+// void reports whether the flow will be discarded. Its failures then say nothing
+// about its messages, so it must go no further, least of all to a hook.
+func (f *flow) void() bool {
+	return f.overflow != nil || f.seat != nil && (f.seat.ctx.Err() != nil || f.failed && f.outage != nil)
+}
+
 // launch routes a deferred message. One that cannot go out fails for good like any
 // other, so it is parked or reported, and its siblings go on.
 func (f *flow) launch(ctx context.Context, d deferred) {
-	j := job{env: d.env, deferred: true, hook: d.hook, depth: f.baseDepth, lift: f.baseLift}
-	if f.keys.Holding() {
-		j.lift = 1 // handlers that wait for its keys may fill the pool that it needs
-	}
+	j := job{env: d.env, deferred: true, hook: d.hook, depth: f.baseDepth}
 	to, err := f.bus.admit(withValues(ctx, d.values), d.env)
 	if err == nil {
 		err = f.deliver(ctx, j, to)
@@ -161,7 +168,13 @@ func (f *flow) deliver(ctx context.Context, j job, to []*endpoint) error {
 }
 
 func (f *flow) runInline(ctx context.Context, j job) {
-	if f.queueOnly && f.requeue(j.stored(j.env), 0) == nil {
+	// A failure that came after a state read stands only once the settle has checked that read.
+	unsure := j.hook && len(f.state.reads) > 0
+	if (f.queueOnly || unsure) && f.hasQueue() && f.requeue(j.stored(j.env), 0) == nil {
+		return
+	}
+	if unsure && f.seat == nil {
+		f.afterwards = append(f.afterwards, j)
 		return
 	}
 	if j.deferred || j.nested != nil {
@@ -172,6 +185,8 @@ func (f *flow) runInline(ctx context.Context, j job) {
 	}
 	f.run(ctx, j)
 }
+
+func (s *session) hasQueue() bool { return s.home != nil && !s.home.sync() }
 
 func (f *flow) idle(wait func()) {
 	if f.seat == nil {
@@ -190,8 +205,9 @@ func (f *flow) note(e Event) {
 
 // publish reports what a committed flow did.
 func (f *flow) publish() {
+	skipped := f.duplicates()
 	for _, e := range f.events {
-		if e.Kind == Sent && f.skipped(e) {
+		if e.Kind == Sent && skipped[sentTo{e.Envelope, e.Transport}] {
 			continue
 		}
 		if f.seat != nil {

@@ -56,7 +56,7 @@ func (a *Attempt) noHandler() *Failure {
 
 // call runs one handler, and keeps its effects only if it succeeds.
 func (a *Attempt) call(ctx context.Context, h *Handler) *Failure {
-	call, start := &Call{attempt: a, handler: h}, a.flow.mark()
+	call, start := &Call{attempt: a, handler: h, ctx: ctx}, a.flow.mark()
 	run := invoke
 	for _, intercept := range slices.Backward(a.flow.bus.interceptors.all()) {
 		next := run
@@ -76,19 +76,20 @@ func (a *Attempt) call(ctx context.Context, h *Handler) *Failure {
 
 func invoke(ctx context.Context, call *Call) error {
 	h, f := call.handler, call.attempt.flow
-	if h.Batch == nil {
+	if call.ctx = ctx; h.Batch == nil {
 		return cmp.Or(h.Handle(ctx, call), call.err)
 	}
 	if call.attempt.job.batches && h.Batch.Size > 1 {
 		start := f.mark()
+		f.keys.Release()        // those who wait for them would hold up the batch
 		f.keys.Impatient = true // the settles that it might wait for could be in this batch
-		answered := f.seat.batch(ctx, call)
+		answered := f.seat.batch(call)
 		f.keys.Impatient = false
 		if answered {
 			return call.err
 		}
 		f.rewind(start)
-		*call = Call{attempt: call.attempt, handler: h}
+		*call = Call{attempt: call.attempt, handler: h, ctx: ctx}
 	}
 	return cmp.Or(h.HandleBatch(ctx, []*Call{call}), call.err)
 }

@@ -33,7 +33,8 @@ type Handler struct {
 
 	Handle func(ctx context.Context, call *Call) error
 	// HandleBatch answers for each message through its [Call]. If it returns an
-	// error, each of them runs again alone, and only that run counts.
+	// error, each of them runs again alone, and only that run counts. What
+	// middleware gave a message is in its [Call.Context].
 	HandleBatch func(ctx context.Context, calls []*Call) error
 }
 

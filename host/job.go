@@ -24,8 +24,8 @@ type job struct {
 	// doomed fails it in place of its handlers. It still passes through the stack,
 	// so its hook fires.
 	doomed *Failure
-	// depth counts the nested dispatches around it, and lift adds to its Call.Depth.
-	depth, lift int
+	// depth counts the nested dispatches around it.
+	depth int
 	// receipt is filled in for a caller who waits.
 	receipt *abi.Receipt
 }
@@ -34,9 +34,7 @@ type job struct {
 // or nil if its failure goes to a caller.
 func (f *flow) policy(j *job) *endpoint {
 	if e := f.bus.endpoints[j.from]; e != nil && e.sync() && (e.Retry != nil || e.failure != nil) {
-		if !j.queued || !j.env.Inline {
-			return e
-		}
+		return e
 	}
 	if j.nested != nil {
 		return nil
@@ -159,7 +157,7 @@ func (a *Attempt) giveUp(env *abi.Envelope, err error) {
 
 	switch {
 	case a.policy != nil && a.policy.failure != nil:
-		if !a.policy.sync() {
+		if a.policy == f.home {
 			env = j.stored(env)
 		}
 		into.park(env, a.policy)

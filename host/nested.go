@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/wasmbus/wasmbus/abi"
 )
@@ -12,8 +13,8 @@ import (
 type nesting struct {
 	// aside collects its failure, its parking and its hook, which are settled at once.
 	aside *flow
-	// outer tells apart the attempts around it, so that each firing of its hook has
-	// an id of its own.
+	// outer stands for its place in the attempts around it, so that each firing of
+	// its hook has an id of its own.
 	outer string
 }
 
@@ -44,7 +45,7 @@ func (c *Call) DispatchNested(ctx context.Context, m abi.Message) (abi.Receipt, 
 
 	receipts := []abi.Receipt{{ID: env.ID}}
 	if err := f.bus.sendMany(ctx, []*abi.Envelope{env}, [][]*endpoint{to}, receipts); err != nil {
-		return abi.Receipt{}, f.suffer(err)
+		return abi.Receipt{}, f.suffer(ctx, err)
 	}
 	if runsAtOnce(to) {
 		err = c.runNested(ctx, env, to, &receipts[0])
@@ -54,12 +55,12 @@ func (c *Call) DispatchNested(ctx context.Context, m abi.Message) (abi.Receipt, 
 
 func (c *Call) runNested(ctx context.Context, env *abi.Envelope, to []*endpoint, receipt *abi.Receipt) error {
 	outer, f := c.attempt.job, c.attempt.flow
-	j := job{env: env, receipt: receipt, depth: outer.depth + 1, lift: outer.lift}
-	side := &session{bus: f.bus, baseDepth: j.depth, baseLift: j.lift}
-	j.nested = &nesting{aside: side.newFlow(), outer: turn(outer.env)}
+	side := &session{bus: f.bus, baseDepth: c.Depth() + 1}
+	j := job{env: env, receipt: receipt, depth: outer.depth + 1, nested: &nesting{aside: side.newFlow()}}
 	if outer.nested != nil {
-		j.nested.outer = outer.nested.outer + "/" + j.nested.outer
+		j.nested.outer = outer.nested.outer
 	}
+	j.nested.outer = derive(j.nested.outer, outer.env.ID, outer.from, turn(outer.env), c.Handler(), strconv.Itoa(c.nested))
 
 	atOnce := slices.DeleteFunc(slices.Clone(to), func(e *endpoint) bool { return !e.sync() })
 	if err := f.deliver(ctx, j, atOnce); err != nil {
@@ -68,46 +69,41 @@ func (c *Call) runNested(ctx context.Context, env *abi.Envelope, to []*endpoint,
 	if f.overflow != nil {
 		return f.overflow
 	}
-	return f.settleAside(ctx, j.nested.aside)
+	return f.settleAside(ctx, j.nested, env.Nonce)
 }
 
 // settleAside fires the hook of a nested message that failed, parks it if it has a
 // place, and returns its error with the hook's.
-func (f *flow) settleAside(ctx context.Context, aside *flow) error {
-	// A run after a state conflict is the same attempt, so it fires nothing twice.
-	hooks := slices.DeleteFunc(aside.deferred, func(d deferred) bool { return f.fired[d.env.ID] })
-	if len(hooks)+len(aside.sends) == 0 || f.interrupted() {
-		return aside.err()
+func (f *flow) settleAside(ctx context.Context, n *nesting, nonce string) error {
+	// A run after a state conflict is the same attempt, so it gives up on nothing twice.
+	aside, key := n.aside, n.outer+nonce
+	if len(aside.deferred)+len(aside.sends) == 0 || f.gaveUp[key] || f.void() {
+		return join(aside.errs...)
 	}
-	done, err := aside.complete(ctx, func(side *flow, doomed *Failure) error {
+	settled, err := aside.complete(ctx, func(side *flow, doomed *Failure) error {
 		if doomed != nil {
 			return doomed
 		}
 		side.keys.Impatient = true // the flow that waits for this one may hold its keys
-		side.deferred, side.sends = slices.Clone(hooks), slices.Clone(aside.sends)
-		side.events, side.errs = slices.Clone(aside.events), slices.Clone(aside.errs)
+		side.deferred, side.sends = slices.Clone(aside.deferred), slices.Clone(aside.sends)
+		side.events = slices.Clone(aside.events)
 		return nil
 	})
-	if err != nil {
-		return errors.Join(aside.err(), f.suffer(err))
+	if !settled {
+		return errors.Join(join(aside.errs...), f.suffer(ctx, err))
 	}
-	for _, d := range hooks {
-		if f.fired == nil {
-			f.fired = map[string]bool{}
-		}
-		f.fired[d.env.ID] = true
+	if f.gaveUp == nil {
+		f.gaveUp = map[string]bool{}
 	}
-	return done.err()
+	f.gaveUp[key] = true
+	return join(append(aside.errs, err)...)
 }
 
-// suffer notes that a handler was given a store's error, and returns it.
-func (f *flow) suffer(err error) error {
-	if _, ok := errors.AsType[*StoreError](err); ok {
+// suffer notes that a handler was given a store's error, and returns it. A handler
+// that ran out of time has met no outage.
+func (f *flow) suffer(ctx context.Context, err error) error {
+	if _, ok := errors.AsType[*StoreError](err); ok && ctx.Err() == nil {
 		f.outage = err
 	}
 	return err
 }
-
-// interrupted reports whether the worker has stopped the flow, whose failures then
-// say nothing about its messages.
-func (s *session) interrupted() bool { return s.seat != nil && s.seat.ctx.Err() != nil }

@@ -32,7 +32,7 @@ type followUp struct {
 // outcome is the key of the record. It is the same for each delivery of one turn of a
 // message, even if a crash made its cause send it twice.
 func (a *ack) outcome() transport.Key {
-	return transport.Key{Scope: outcomeScope, Name: derive(a.from.Name, a.env.ID, a.env.Nonce, turn(a.env))}
+	return transport.Key{Scope: outcomeScope, Name: derive(a.from.Name, a.env.Origin, a.env.Via, a.env.ID, a.env.Nonce, turn(a.env))}
 }
 
 // guard makes state commit only if no other delivery's has, and records the rest.

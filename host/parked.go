@@ -108,6 +108,7 @@ func (b *Bus) replaceAll(ctx context.Context, e *endpoint, taken []transport.Del
 	for i, err := range errs {
 		if err == nil {
 			flows[i].publish()
+			errs[i] = flows[i].runAfterwards(ctx)
 			continue
 		}
 		giveBacks[i] = &part{store: e.store, Settle: transport.Settle{Lease: &taken[i].Lease, GiveBack: true}}
@@ -145,16 +146,17 @@ func (b *Bus) replay(ctx context.Context, from *endpoint, parked *abi.Envelope) 
 	env.Origin = ""
 
 	if origin.sync() {
-		// With no caller to take a failure, the failure transport stands in as the delivery's.
-		return (&session{bus: b, home: from}).play(ctx, func(f *flow, doomed *Failure) error {
-			f.run(ctx, job{env: &env, from: origin.Name, doomed: doomed})
+		// With no caller to take a failure, whatever fails is parked again at once.
+		home := &endpoint{Transport: Transport{Name: origin.Name}, failure: from}
+		return (&session{bus: b, home: home}).play(ctx, func(f *flow, doomed *Failure) error {
+			f.run(ctx, job{env: &env, from: cameThrough(&env, origin.Name), doomed: doomed})
 			return nil
 		})
 	}
 	f := (&session{bus: b}).newFlow()
 	s, err := newSend(origin, &env, 0)
 	if env.Raw != nil {
-		s.msg.Data, err = env.Raw, nil
+		s, err = send{to: origin, msg: transport.Message{Queue: origin.Name, Data: env.Raw, ID: env.ID, Type: env.Type}}, nil
 	}
 	f.sends = append(f.sends, s)
 	f.note(Event{Kind: Sent, Envelope: &env, Transport: origin.Name})

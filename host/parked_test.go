@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -46,6 +47,32 @@ func TestAWorkerOnTheFailureTransportNeitherDropsNorSpins(t *testing.T) {
 		assert.Equal(t, "async", r.Parked().Origin)
 		assert.Equal(t, 1, r.Replay())
 	})
+}
+
+func TestWhatFailsInTheFailureTransportKeepsItsWayBack(t *testing.T) {
+	Local(t, func(t *testing.T, r *Rig) {
+		r.Send(Job("break", Do(script.Action{Set: "broken"})), Job("sync", To("now-park"), Broken))
+		r.Send(Job("a", To("other"), Do(script.Action{FailIf: "broken", Permanent: true}), Then(Job("b", Fatal))))
+		r.Settle()
+		r.Send(Job("mend", Do(script.Action{Delete: "broken"})))
+		r.Forget()
+		r.Run(host.WorkerConfig{Transports: []string{"failed"}, UntilIdle: true, Concurrency: 1})
+		assert.Equal(t, "sync a b", r.Ran())
+		assert.Equal(t, "other", r.Queue("failed")[1].Origin)
+	})
+}
+
+func TestABulkRetrySkipsWhatIsParkedAgainMeanwhile(t *testing.T) {
+	r := New(t)
+	r.Send(many(200, Async, Fatal)...)
+	r.Send(Job("unmatched", Async, Fatal, Type("pair")))
+	r.Settle()
+	n, err := r.Retry(r.Ctx, "failed", host.Filter{Type: "job"}, func(int) {
+		r.Advance(time.Second)
+		r.Settle()
+	})
+	require.NoError(t, err)
+	assert.Equal(t, 200, n)
 }
 
 func TestBytesThatDoNotDecodeAreParkedAsTheyAre(t *testing.T) {
@@ -99,6 +126,11 @@ func TestARetryByHandRunsASyncMessageAtOnce(t *testing.T) {
 		r.Replay()
 		assert.Equal(t, "break a a mend a b", r.Ran())
 		assert.Equal(t, "b", r.Queued("failed"), "no caller is there to take its failure")
+
+		r.Forget()
+		require.Equal(t, 1, r.Replay())
+		assert.Equal(t, "b", r.Ran())
+		assert.Equal(t, "now-park", r.Parked().Origin)
 	})
 }
 

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -46,13 +47,8 @@ func (s *session) receive(ctx context.Context, d *transport.Delivery) (*abi.Enve
 	if !env.ParkedAt.IsZero() {
 		revive(env) // a worker was told to consume a failure transport
 	}
-	j := job{env: env, from: s.home.Name, queued: true}
-	switch {
-	case env.Inline:
-		j.from = env.Via
-	case env.Origin != "":
-		j.from = env.Origin
-	}
+	s.origin = env.Origin
+	j := job{env: env, from: cameThrough(env, cmp.Or(env.Origin, s.home.Name)), queued: true}
 	if d.Expiries >= abandonAfter {
 		s.queueOnly = true // this process must outlive it, whatever its hook does
 		j.doomed = &Failure{Kind: abi.KindAbandoned, Err: fmt.Errorf(
@@ -68,6 +64,14 @@ func (s *session) receive(ctx context.Context, d *transport.Delivery) (*abi.Enve
 		f.run(ctx, j)
 		return nil
 	}
+}
+
+// cameThrough returns the transport that handlers match a waiting message on.
+func cameThrough(env *abi.Envelope, transport string) string {
+	if env.Inline {
+		return env.Via
+	}
+	return transport
 }
 
 // reject parks what cannot be a message. No middleware sees it.

@@ -2,7 +2,6 @@ package host
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/wasmbus/wasmbus/abi"
@@ -32,7 +31,7 @@ func newSend(to *endpoint, env *abi.Envelope, delay time.Duration) (send, error)
 	}
 	s := send{to: to, msg: transport.Message{Queue: to.Name, Data: data, Delay: delay, ID: env.ID, Type: env.Type}}
 	if limit := to.store.features.MaxSize; limit > 0 && len(data) > limit {
-		return s, tooLarge(len(data), limit)
+		return send{}, tooLarge(len(data), limit)
 	}
 	return s, nil
 }
@@ -62,7 +61,9 @@ func (f *flow) sendAll(env *abi.Envelope, to []*endpoint, receipt *abi.Receipt) 
 
 // requeue puts env in the delivery's transport, to run after delay.
 func (f *flow) requeue(env *abi.Envelope, delay time.Duration) error {
-	s, err := newSend(f.home, env, delay)
+	waiting := *env
+	waiting.Origin = cmp.Or(env.Origin, f.origin)
+	s, err := newSend(f.home, &waiting, delay)
 	if err == nil {
 		f.sends = append(f.sends, s)
 	}
@@ -72,18 +73,20 @@ func (f *flow) requeue(env *abi.Envelope, delay time.Duration) error {
 // park puts env in the failure transport of the transport that it failed on.
 func (f *flow) park(env *abi.Envelope, failedOn *endpoint) {
 	parked := *env
-	parked.Origin, parked.ParkedAt = cmp.Or(env.Origin, failedOn.Name), f.bus.stampTime()
+	if failedOn == f.home {
+		parked.Origin = cmp.Or(parked.Origin, f.origin)
+	}
+	parked.Origin, parked.ParkedAt = cmp.Or(parked.Origin, failedOn.Name), f.bus.stampTime()
 	var delay time.Duration
-	if failedOn.failure == failedOn {
+	if failedOn.failure == f.home {
 		delay = reparkDelay
 	}
 	s, err := newSend(failedOn.failure, &parked, delay)
-	if s.to == nil {
+	if err != nil {
 		// With nothing to store in its place, the message must not be acked.
 		f.overflow = invalidField("", err)
 		return
 	}
-	// Its size is for the store to refuse. The settle then fails, and nothing is lost.
 	f.sends = append(f.sends, s)
 	f.note(Event{Kind: Parked, Envelope: &parked, Transport: s.to.Name})
 }
@@ -104,9 +107,20 @@ func confirm(sends []*send, result transport.Result) {
 	}
 }
 
-// skipped reports whether the message of a Sent event was a duplicate.
-func (f *flow) skipped(e Event) bool {
-	return e.Envelope.Unique != nil && slices.ContainsFunc(f.sends, func(s send) bool {
-		return s.duplicate && s.env == e.Envelope && s.to.Name == e.Transport
-	})
+type sentTo struct {
+	env       *abi.Envelope
+	transport string
+}
+
+// duplicates returns the sends that a unique key skipped.
+func (f *flow) duplicates() (skipped map[sentTo]bool) {
+	for _, s := range f.sends {
+		if s.duplicate {
+			if skipped == nil {
+				skipped = map[sentTo]bool{}
+			}
+			skipped[sentTo{s.env, s.to.Name}] = true
+		}
+	}
+	return skipped
 }

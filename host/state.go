@@ -102,7 +102,7 @@ func (s State) Add(ctx context.Context, name string, delta int64, ttl time.Durat
 		// The store may have refused this very add. Only a look can tell the handler why.
 		entry, err := f.bus.state.keys.GetState(ctx, key)
 		if err != nil {
-			return f.suffer(&StoreError{"reading state", err})
+			return f.suffer(ctx, &StoreError{"reading state", err})
 		}
 		if _, err := addTo(asWrite(entry), w); err != nil {
 			return err
@@ -142,11 +142,7 @@ func (f *flow) read(ctx context.Context, key transport.Key) (transport.Entry, er
 	f.keys.Read(ctx, key, f.contended[key], f.idle)
 	entry, err := f.bus.state.keys.GetState(ctx, key)
 	if err != nil {
-		err = &StoreError{"reading state", err}
-		if ctx.Err() != nil {
-			return entry, err // the handler ran out of time, which is no outage
-		}
-		return entry, f.suffer(err)
+		return entry, f.suffer(ctx, &StoreError{"reading state", err})
 	}
 	entry.Key = key
 	f.state.saw(entry)

@@ -85,10 +85,11 @@ func TestAConflictRunsTheMessageAgainAndSpendsNoRetry(t *testing.T) {
 
 func TestAConflictDoesNotFireANestedHookTwice(t *testing.T) {
 	Local(t, func(t *testing.T, r *Rig) {
-		nested := Job("n", Broken, Hook(Job("hook", Do(script.Action{Add: "n"}))))
+		nested := Job("n", To("now-park"), Broken, Hook(Job("hook", Do(script.Action{Add: "n"}))))
 		r.Send(Job("a", Async, Do(script.Action{Increment: "n", Nested: Encode(nested), Shrug: true})))
 		r.Settle()
 		assert.Equal(t, "a n hook a n", r.Ran())
+		assert.Equal(t, "n", r.Queued("failed"))
 		assert.Equal(t, 2, r.Counter("n"))
 	})
 }
@@ -153,14 +154,15 @@ func (s *unreadable) GetState(ctx context.Context, key transport.Key) (transport
 	return s.StateStore.GetState(ctx, key)
 }
 
-func TestAnOutageOfTheStateStoreSpendsNoRetry(t *testing.T) {
+func TestAnOutageOfTheStateStoreSpendsNoRetryAndFiresNoHook(t *testing.T) {
 	tampering(t, func(t *testing.T, r *Rig, s *tampered) {
 		down := &unreadable{StateStore: s.StateStore}
 		down.failures.Store(2)
 		s.StateStore = down
-		r.Send(Job("a", Async, Do(script.Action{Increment: "n"})))
-		r.Settle()
-		assert.Equal(t, "a a a", r.Ran())
+		nested := Job("n", Do(script.Action{Increment: "n"}), Hook(Job("nested hook")))
+		r.Send(Job("a", To("sink"), Do(script.Action{Nested: Encode(nested)}), Hook(Job("hook"))))
+		r.Run(host.WorkerConfig{Transports: []string{"sink"}, UntilIdle: true})
+		assert.Equal(t, "a n a n a n", r.Ran())
 		assert.Equal(t, 1, r.Seen("a").Attempt)
 	})
 }
@@ -182,4 +184,42 @@ func TestStateHasLimits(t *testing.T) {
 	r = New(t, func(s *Setup) { s.State = nil })
 	_, err = r.Dispatch(r.Ctx, Job("a", Do(script.Action{Add: "n"})))
 	assert.ErrorContains(t, err, "no store keeps state")
+}
+
+func TestNoHookRunsForAFailureThatAConflictUndoes(t *testing.T) {
+	for name, to := range map[string]Trait{"in a worker": Async, "inline": To()} {
+		t.Run(name, func(t *testing.T) {
+			Local(t, func(t *testing.T, r *Rig) {
+				ship := Job("ship", to, Do(script.Action{FailIf: "n", Permanent: true}), Hook(Job("refund")))
+				r.Send(Job("block", Do(script.Action{Set: "n"})))
+				interfere(t, r, transport.Write{Op: transport.Delete})
+				r.Send(ship)
+				r.Settle()
+				require.Equal(t, "block ship ship", r.Ran())
+
+				r.Forget()
+				r.Send(Job("block", Do(script.Action{Set: "n"})))
+				_, _ = r.Dispatch(r.Ctx, ship)
+				r.Settle()
+				assert.Equal(t, "block ship refund", r.Ran())
+			})
+		})
+	}
+}
+
+func TestAHolderOfAHotKeyIsNotKeptWaitingByThoseWhoWaitForIt(t *testing.T) {
+	for name, traits := range map[string][]Trait{
+		"for an instance": {Type("pair"), By("high", script.Action{Increment: "n"})},
+		"for a batch":     {Type("job.indexed"), Do(script.Action{Increment: "n"})},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := New(t, func(s *Setup) { s.Plugin.Concurrency = 2 })
+			require.NoError(t, r.Register(host.Handler{Name: "index", Types: []string{"job.indexed"}, Batch: &abi.Batch{Size: 5},
+				HandleBatch: func(context.Context, []*host.Call) error { return nil }}))
+			// Were each to wait out the table's ten seconds, the rig's patience would end first.
+			r.Send(many(300, append(traits, Async)...)...)
+			r.Run(host.WorkerConfig{UntilIdle: true})
+			assert.Equal(t, 300, r.Counter("n"))
+		})
+	}
 }

@@ -92,3 +92,36 @@ func TestParkingAndRetryingByHandWorkAcrossStores(t *testing.T) {
 		assert.Empty(t, r.Queued("failed"))
 	}, apart(false, "failed"))
 }
+
+func TestCopiesOfOneMessageAndItsSnoozesEachHaveAnOutcomeOfTheirOwn(t *testing.T) {
+	r := New(t, apart(true))
+	r.Send(Job("break", Do(script.Action{Set: "broken"})))
+	r.Send(Job("a", To("async", "other"), Do(script.Action{Add: "copies", FailIf: "broken", Permanent: true})))
+	r.Settle()
+	r.Send(Job("mend", Do(script.Action{Delete: "broken"})))
+	r.Run(host.WorkerConfig{Transports: []string{"failed"}, UntilIdle: true})
+	assert.Equal(t, 2, r.Counter("copies"))
+
+	r.Send(Job("b", Async, Type("pair"), snoozes(r, time.Hour, time.Hour), By("high", script.Action{Add: "n"})))
+	r.Settle()
+	r.Advance(time.Hour)
+	r.Settle()
+	assert.Equal(t, 2, r.Counter("n"))
+}
+
+type small struct{ transport.Store }
+
+func (s small) Features() transport.Features { return transport.Features{MaxSize: 1 << 20} }
+
+func TestAResultMustFitTheStoresThatTheChainGoesTo(t *testing.T) {
+	r := New(t, func(s *Setup) { s.Transport("other").Store = small{s.Rig.OpenStore("memory")} })
+	handle(t, r, "large", func(_ context.Context, call *host.Call) error { return call.SetResult(make([]byte, 1<<20)) })
+	r.Send(Job("fits", Async, Type("large"), As("x"), Then(Job("b", Async, Type("large")))))
+	r.Send(Job("a", Async, Type("large"), As("x"), Hook(Job("refund", To("other")))))
+	r.Settle()
+	assert.Equal(t, "fits a refund b", r.Ran())
+	assert.Contains(t, r.Parked().Errors[0].Message, "over the size limit of 832KiB")
+
+	_, err := host.New(host.Config{Transports: []host.Transport{{Name: "a", Store: small{r.Store}, FailureTransport: "a"}}})
+	assert.ErrorContains(t, err, "has no room for the largest message")
+}

@@ -127,6 +127,9 @@ func (b *Bus) linkFailure(e *endpoint) error {
 	if failure.sync() {
 		return fmt.Errorf("transport %q is sync, so it cannot keep a message", failure.Name)
 	}
+	if failure.sizeLimit(b.maxSize) < b.maxSize {
+		return fmt.Errorf("transport %q has no room for the largest message; give it a DSN on SQLite, PostgreSQL or Redis", failure.Name)
+	}
 	e.failure, failure.parks = failure, true
 	if failure.FailureTransport == "" {
 		failure.failure = failure

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -204,13 +205,14 @@ func TestStoppingFinishesWhatHasStartedAndGivesBackTheRest(t *testing.T) {
 func TestBeingInterruptedSpendsNoRetry(t *testing.T) {
 	Local(t, func(t *testing.T, r *Rig) {
 		g := newGate(t, r)
-		r.Send(Job("a", Async, Hook(Job("hook"))))
-		_, stop, done := r.Start(host.WorkerConfig{Grace: time.Millisecond})
+		r.Send(Job("a", To("sink"), Hook(Job("hook"))))
+		_, stop, done := r.Start(host.WorkerConfig{Transports: []string{"sink"}, Grace: time.Millisecond})
 		<-g.entered
 		stop()
 		<-done
-		assert.Equal(t, transport.Counts{Ready: 1}, count(t, r, "async"))
-		assert.Equal(t, 1, r.Queue("async")[0].Attempt)
+		assert.Equal(t, transport.Counts{Ready: 1}, count(t, r, "sink"))
+		assert.Equal(t, "a", r.Ran(), "its hook does not run")
+		assert.Equal(t, 1, r.Queue("sink")[0].Attempt)
 		assert.Empty(t, r.Events(host.Failed))
 	})
 }
@@ -279,6 +281,55 @@ func TestAWorkerOutlivesAnOutageAndTakesNothingWhileItCannotSettle(t *testing.T)
 	})
 }
 
+func TestAWorkerHoldsABoundedNumberWhileItsSettlesWait(t *testing.T) {
+	tampering(t, func(t *testing.T, r *Rig, s *tampered) {
+		handle(t, r, "quick", func(context.Context, *host.Call) error { return nil })
+		r.Send(many(6000, Async, Type("quick"))...)
+		// Settles wait until the worker has claimed all that it will, which a renewal outlasts.
+		full := make(chan struct{})
+		open, last := sync.OnceFunc(func() { close(full) }), 0
+		s.renew = func(ctx context.Context, leases []transport.Lease, d time.Duration) []error {
+			held := count(t, r, "async").Leased
+			if assert.Less(t, held, 3000); held >= 2048 && held == last {
+				open()
+			}
+			last = held
+			return s.Store.Renew(ctx, leases, d)
+		}
+		s.commit = func(ctx context.Context, settles []transport.Settle) []transport.Result {
+			<-full
+			return s.Store.Commit(ctx, settles)
+		}
+		r.Run(host.WorkerConfig{UntilIdle: true})
+		assert.Len(t, r.Events(host.Handled), 6000)
+	}, func(s *Setup) { s.Transport("async").Lease = 500 * time.Millisecond })
+}
+
+func TestPrefetchedMessagesGoBackWhenHandlersTurnSlow(t *testing.T) {
+	tampering(t, func(t *testing.T, r *Rig, s *tampered) {
+		handle(t, r, "quick", func(context.Context, *host.Call) error { return nil })
+		g := newGate(t, r, "slow")
+		r.Send(many(300, Async, Type("quick"))...)
+		r.Send(slices.Repeat([]abi.Message{Job("slow", Async)}, 100)...)
+		renewals := make(chan int, 1000)
+		s.renew = func(ctx context.Context, leases []transport.Lease, d time.Duration) []error {
+			select {
+			case renewals <- len(leases):
+			default:
+			}
+			return s.Store.Renew(ctx, leases, d)
+		}
+		r.Start(host.WorkerConfig{Concurrency: 2})
+		<-g.entered
+		<-g.entered
+		for count(t, r, "async").Leased > 4 {
+			<-renewals
+		}
+		g.open()
+		r.Await(host.Handled, 400)
+	}, shortLease)
+}
+
 func TestADispatchThatWasNotStoredSaysSo(t *testing.T) {
 	tampering(t, func(t *testing.T, r *Rig, s *tampered) {
 		s.commit = func(_ context.Context, settles []transport.Settle) []transport.Result {
@@ -291,6 +342,8 @@ func TestADispatchThatWasNotStoredSaysSo(t *testing.T) {
 			assert.EqualError(t, err, `sending to "async": disk full`)
 			assert.Empty(t, receipt.ID)
 		}
+		_, err := r.Dispatch(r.Ctx, Job("a", Broken, Hook(Job("hook", Async))))
+		assert.EqualError(t, err, "job failed: guest/job: scripted failure\nsending to \"async\": disk full")
 	})
 }
 

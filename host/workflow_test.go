@@ -137,7 +137,12 @@ func TestAWorkerKeepsARateThatItsStoreCannot(t *testing.T) {
 		s.Wrap(func(store transport.Store) transport.Store { return rateless{tamper(store)} })
 	})
 	r.Send(append(many(3, Async), Job("slow", To("other"), Then(many(20, To("other"))...)))...)
-	r.Start(host.WorkerConfig{})
+	_, _, done := r.Start(host.WorkerConfig{UntilIdle: true})
 	r.Await(host.Handled, 22)
 	assert.Equal(t, transport.Counts{Ready: 2}, count(t, r, "async"))
+
+	_, err := r.Remove(r.Ctx, "async", host.Filter{}, nil)
+	require.NoError(t, err)
+	<-done
+	assert.NoError(t, r.Ctx.Err(), "with nothing left it does not wait for the rate")
 }

@@ -238,3 +238,17 @@ func TestARetryByHandThatFailsFiresItAgain(t *testing.T) {
 		assert.Equal(t, 1, r.Parked().Replays)
 	})
 }
+
+func TestEachFiringOfANestedHookIsDistinctEvenWithSendersIDs(t *testing.T) {
+	r := New(t)
+	failing := Job("n", Broken, Hook(Job("notice", To("sink"))))
+	failing.ID = "same"
+	middle := Job("middle", Do(script.Action{Shrug: true, Nested: Encode(failing, failing)}))
+	r.Send(Job("a", Async, Do(script.Action{Nested: Encode(middle), Fail: 1})))
+	r.Settle()
+	ids := map[string]bool{}
+	for _, notice := range r.Queue("sink") {
+		ids[notice.ID] = true
+	}
+	assert.Len(t, ids, 4)
+}
