@@ -10,6 +10,33 @@ export function decode(bytes: Uint8Array): unknown {
   return value;
 }
 
+/**
+ * Decodes a well-formed value again, with its decimal fractions as numbers, which may round
+ * them. It is undefined if there are none.
+ */
+export function decodeDecimals(bytes: Uint8Array): unknown {
+  let found = false;
+  const value = decodeCBOR(bytes, (major, a, b, c) => {
+    const number = major === 6 && a === 4 ? decimal(b) : undefined;
+    found ||= number !== undefined;
+    return number ?? assemble(major, a, b, c);
+  });
+  return found ? value : undefined;
+}
+
+/** A whole one stays exact, as any integer does. */
+function decimal(parts: unknown): number | bigint | undefined {
+  if (!Array.isArray(parts) || parts.length !== 2) return undefined;
+  if (!parts.every((part) => typeof part === "bigint" || Number.isSafeInteger(part))) return undefined;
+  const nearest = Number(`${parts[1]}e${parts[0]}`);
+  if (!Number.isFinite(nearest)) return undefined;
+  if (Math.abs(nearest) <= Number.MAX_SAFE_INTEGER) return nearest;
+  const [exponent, mantissa] = parts.map(BigInt) as [bigint, bigint];
+  if (exponent >= 0n) return mantissa * 10n ** exponent;
+  const scale = 10n ** -exponent;
+  return mantissa % scale === 0n ? mantissa / scale : nearest;
+}
+
 /** Makes what tools/decode.wat leaves to JavaScript, from the parts of an item of a major type. */
 function assemble(major: number, a: unknown, b: unknown, c: unknown): unknown {
   switch (major) {

@@ -1,4 +1,4 @@
-import { decode } from "./decode.ts";
+import { decode, decodeDecimals } from "./decode.ts";
 import { Encoded } from "./encoded.ts";
 import { PermanentError } from "./errors.ts";
 
@@ -31,8 +31,18 @@ export function parseAsync<T>(
 ): T | Promise<T> {
   const value = bytes && (schema === raw ? new Encoded(bytes) : decode(bytes));
   if (schema === undefined) return value as T;
-  const verdict = schema["~standard"].validate(value);
-  return verdict instanceof Promise ? verdict.then((v) => accept(what, v)) : accept(what, verdict);
+  const standard = schema["~standard"];
+  return when(standard.validate(value), (verdict) => {
+    if (!verdict.issues) return verdict.value;
+    // A decimal that no float holds stays exact, unless the schema will not have it so.
+    const rounded = bytes && decodeDecimals(bytes);
+    return when(rounded === undefined ? verdict : standard.validate(rounded), (last) => accept(what, last));
+  });
+}
+
+/** Goes on at once if it can, as most schemas are synchronous. */
+function when<A, B>(value: A | Promise<A>, next: (value: A) => B | Promise<B>): B | Promise<B> {
+  return value instanceof Promise ? value.then(next) : next(value);
 }
 
 /** Like parseAsync, for a caller that cannot wait. */
