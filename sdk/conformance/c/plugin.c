@@ -9,6 +9,7 @@ static int64_t int_or_zero(wb_value v) { return wb_has(v) ? wb_as_int(v) : 0; }
 static uint64_t uint_or_zero(wb_value v) { return wb_has(v) ? wb_as_uint(v) : 0; }
 static bool flag(wb_value v) { return wb_has(v) && wb_as_bool(v); }
 static wb_value text_value(wb_str text) { return wb_textn(text.ptr, text.len); }
+static wb_value or_null(wb_value v) { return wb_kind_of(v) == WB_KIND_ABSENT ? wb_null() : v; }
 
 static void raw(wb_ctx *cx) { wb_return(cx, wb_bytes(cx->body.cbor, cx->body.len)); }
 
@@ -123,11 +124,18 @@ static void nested(wb_ctx *cx) {
 }
 
 static void batch(wb_ctx *messages, size_t count) {
-    for (wb_ctx *cx = messages; cx < messages + count; cx++) {
-        int64_t n = wb_as_int(wb_get(cx->body, "n"));
-        if (n < 0) wb_fail_permanent(cx, "negative");
-        wb_state_add(cx, "sum", n, 0);
-        wb_return(cx, WB_MAP({"n", wb_int(n)}, {"size", wb_uint(count)}));
+    // Reading a body is what checks its shape, so read them all before counting.
+    int64_t *numbers = wb_alloc(count, sizeof *numbers);
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = wb_as_int(wb_get(messages[i].body, "n"));
+        size += wb_ok(&messages[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        wb_ctx *cx = &messages[i];
+        if (numbers[i] < 0) wb_fail_permanent(cx, "negative");
+        wb_state_add(cx, "sum", numbers[i], 0);
+        wb_return(cx, WB_MAP({"n", wb_int(numbers[i])}, {"size", wb_uint(size)}));
     }
 }
 
@@ -137,7 +145,7 @@ static void log_message(wb_ctx *cx) {
 }
 
 static void config(wb_ctx *cx) {
-    wb_return(cx, wb_or(wb_config(cx, wb_as_text(wb_get(cx->body, "key")).ptr), wb_null()));
+    wb_return(cx, or_null(wb_config(cx, wb_as_text(wb_get(cx->body, "key")).ptr)));
 }
 
 static void state(wb_ctx *cx) {
@@ -149,7 +157,7 @@ static void state(wb_ctx *cx) {
     else if (strcmp(op, "add") == 0) wb_state_add(cx, key, delta, ttl);
     else if (strcmp(op, "delete") == 0) wb_state_delete(cx, key);
     else if (strcmp(op, "get") != 0) wb_fail_permanent(cx, "body.op: \"%s\" is unknown", op);
-    wb_return(cx, wb_or(wb_state_get(cx, key), wb_null()));
+    wb_return(cx, or_null(wb_state_get(cx, key)));
 }
 
 static void http(wb_ctx *cx) {
