@@ -19,6 +19,7 @@ import (
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/internal/build"
 	"github.com/wasmbus/wasmbus/internal/testenv"
+	"github.com/wasmbus/wasmbus/testharness/scenariotest"
 )
 
 func newProject(t *testing.T, lang string) string {
@@ -67,7 +68,7 @@ func runSamples(t *testing.T, dir string) (handled, parked []string) {
 	return handled, parked
 }
 
-func TestProjectRunsItsSamplesAsItStands(t *testing.T) {
+func TestProjectRunsItsSamplesAndScenariosAsItStands(t *testing.T) {
 	for _, lang := range Languages() {
 		t.Run(lang, func(t *testing.T) {
 			dir := newProject(t, lang)
@@ -75,6 +76,7 @@ func TestProjectRunsItsSamplesAsItStands(t *testing.T) {
 			handled, parked := runSamples(t, dir)
 			assert.ElementsMatch(t, []string{"order.place", "order.reserve", "order.confirm", "order.place", "order.cancel"}, handled)
 			assert.Equal(t, []string{"order.reserve"}, parked)
+			scenariotest.Run(t, dir)
 
 			if lang == "ts" {
 				mistaken := strings.Replace(read(t, dir, "index.ts"), "order.quantity", "order.quantum", 1)
