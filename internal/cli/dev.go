@@ -30,6 +30,7 @@ type dev struct {
 	*cli
 	dir       string
 	once, yes bool
+	listen    listenFlags
 	// agreed holds the DSNs that the user has said yes to.
 	agreed []string
 	app    *app.App
@@ -59,6 +60,7 @@ It asks before it uses a store that is not a local file.`,
 	}
 	cmd.Flags().BoolVar(&d.once, "once", false, "use a scratch SQLite store, and exit when it is drained")
 	cmd.Flags().BoolVarP(&d.yes, "yes", "y", false, "use the config's stores without asking")
+	d.listen.addTo(cmd)
 	return cmd
 }
 
@@ -98,6 +100,7 @@ func (d *dev) askAboutStores(cfg *config.Config) error {
 func (d *dev) buildAndServe(ctx context.Context, cfg *config.Config) (err error) {
 	s := service{worker: host.WorkerConfig{Drain: d.once}, unscheduled: d.once, ready: d.sendSamples}
 	if !d.once {
+		s.listen = &d.listen
 		// Watching starts first, so that an edit during the build is not missed.
 		sources, err := reload.NewSources()
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 func (c *cli) runCommand() *cobra.Command {
 	worker := host.WorkerConfig{Grace: host.DefaultGrace}
+	var listen listenFlags
 	cmd := &cobra.Command{
 		Use:   "run [TRANSPORT...]",
 		Short: "Work the queues",
@@ -17,6 +18,7 @@ SIGINT or SIGTERM lets running handlers finish and exits 0. A second signal exit
 once. A plugin is reloaded when its file changes, and on SIGHUP.`,
 		Example: `  wasmbus run
   wasmbus run urgent bulk --strict-order --concurrency 4
+  wasmbus run --listen 8080
   wasmbus run --drain`,
 		ValidArgsFunction: complete(c.queues),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -35,7 +37,7 @@ once. A plugin is reloaded when its file changes, and on SIGHUP.`,
 			a, err := c.open(ctx, nil)
 			if err == nil {
 				defer a.Close()
-				err = c.serve(ctx, service{app: a, worker: worker, hangups: true})
+				err = c.serve(ctx, service{app: a, worker: worker, hangups: true, listen: &listen})
 			}
 			return unlessInterrupted(ctx, err)
 		},
@@ -49,5 +51,6 @@ once. A plugin is reloaded when its file changes, and on SIGHUP.`,
 	durationFlag(f, &worker.TimeLimit, "time-limit", "stop after this `duration`")
 	durationFlag(f, &worker.Grace, "grace", "on stopping, wait this `duration` for running handlers")
 	cmd.MarkFlagsMutuallyExclusive("until-idle", "drain")
+	listen.addTo(cmd)
 	return cmd
 }

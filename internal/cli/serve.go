@@ -23,6 +23,8 @@ type service struct {
 	hangups bool
 	// unscheduled leaves the schedules unsent.
 	unscheduled bool
+	// listen is nil to serve no HTTP, whatever the config says.
+	listen *listenFlags
 	// ready, if not nil, is called once the plugins are loaded, before the worker starts.
 	ready func(context.Context) error
 	tasks []task
@@ -42,6 +44,11 @@ func (c *cli) serve(ctx context.Context, s service) error {
 	if err := s.addSchedules(); err != nil {
 		return err
 	}
+	closePorts, err := s.addServer()
+	if err != nil {
+		return err
+	}
+	defer closePorts()
 	reloading, stopReloading := reloadTask(a, s.hangups)
 	defer stopReloading()
 	if err := a.LoadPlugins(ctx); err != nil {

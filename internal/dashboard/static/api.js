@@ -1,0 +1,101 @@
+import { parseKeepingBodies } from "./json.js";
+
+/**
+ * @typedef {{transport: string, failure?: boolean, ready: number, delayed: number, leased: number,
+ *   oldest_ms: number, error?: string}} Queue
+ * @typedef {{name: string, version: string, loaded_at: number, handlers: number, instances: number,
+ *   busy: number, memory: number}} Plugin
+ * @typedef {{at: number, handled: number, failed: number, p50: number | null, p95: number | null,
+ *   p99: number | null, depth: (number | null)[], oldest: (number | null)[]}} Point
+ * @typedef {{host: string, now: number, started: number, queues: Queue[], plugins: Plugin[], points: Point[]}} Live
+ * @typedef {{name: string, ok: boolean, dsn?: string, error?: string}} Check
+ *
+ * @typedef {{handler?: string, kind?: string, message: string, code?: string, trace?: string,
+ *   attempt?: number, at?: string}} Failure
+ * @typedef {{type: string, body?: string, id?: string, headers?: Record<string, string>, delay?: string,
+ *   chain?: Message[], on_failure?: Message}} Message Its body is JSON text.
+ * @typedef {Message & {correlation?: string, cause?: string, bus?: string, sent_at?: string, attempt?: number,
+ *   handled?: string[], errors?: Failure[], step?: number, done?: string[], resume?: {chain?: Message[]}[],
+ *   results?: Record<string, string>, failed?: {message: Message, errors: Failure[]}, origin?: string,
+ *   parked_at?: string, hook_fired?: boolean, replays?: number, raw?: {$bytes: string}}} Envelope
+ * @typedef {{transport: string, envelope: Envelope}} Parked
+ *
+ * @typedef {{ids?: string[], type?: string, all?: boolean, transport?: string}} Selection
+ * @typedef {{matched: number, hooks_fired: number, done: number}} Outcome
+ */
+
+/** A Refusal is an answer that is a problem. */
+export class Refusal extends Error {
+  /** @param {{status: number, detail: string, done?: number}} problem */
+  constructor(problem) {
+    super(problem.done ? `${problem.detail} (${problem.done} others were done)` : problem.detail);
+    this.status = problem.status;
+  }
+}
+
+// The token stays in this tab. A cookie would go to every other port of the host.
+export const token = {
+  get: () => sessionStorage.getItem("wasmbus.token") ?? "",
+  /** @param {string} value */
+  set: (value) => sessionStorage.setItem("wasmbus.token", value),
+};
+
+/**
+ * Paths are relative, so that the page works under a proxy's prefix.
+ * @param {string} path
+ * @param {object} [body]
+ */
+async function request(path, body) {
+  const headers = new Headers(body && { "Content-Type": "application/json" });
+  if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
+  const options = body
+    ? { method: "POST", body: JSON.stringify(body) }
+    : { signal: AbortSignal.timeout(30000) };
+  const response = await fetch(path, { headers, ...options });
+  const type = response.headers.get("Content-Type");
+  if (type === "application/problem+json") throw new Refusal(await response.json());
+  if (type !== "application/json") throw new Error(`something else answered, with status ${response.status}`);
+  return response;
+}
+
+/**
+ * @param {number} minutes
+ * @returns {Promise<Live>}
+ */
+export async function getLive(minutes) {
+  return (await request(`dashboard/live?minutes=${minutes}`)).json();
+}
+
+/** @returns {Promise<Check[]>} */
+export async function getChecks() {
+  return (await (await request("readyz")).json()).checks;
+}
+
+/** @param {URLSearchParams} query */
+export async function listParked(query) {
+  const text = await (await request(`v1/failed?${query}`)).text();
+  return /** @type {{messages: Parked[], next?: string}} */ (parseKeepingBodies(text));
+}
+
+/**
+ * @param {"retry" | "remove"} action
+ * @param {Selection & {dry_run?: boolean, at_most?: number}} selection
+ * @returns {Promise<Outcome>}
+ */
+export async function actOn(action, selection) {
+  return (await request(`v1/failed/${action}`, selection)).json();
+}
+
+/** @param {Queue} queue */
+export const depth = (queue) => queue.ready + queue.delayed + queue.leased;
+
+/** @param {Live} live */
+export const parkedCount = (live) => live.queues.reduce((n, q) => n + (q.failure ? depth(q) : 0), 0);
+
+/**
+ * Returns the steps that follow a message, in order.
+ * @param {Envelope} envelope
+ */
+export function stepsLeft(envelope) {
+  return [envelope, ...(envelope.resume ?? []).toReversed()].flatMap((part) => part.chain ?? []);
+}

@@ -1,0 +1,201 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/abi/abijson"
+	"github.com/wasmbus/wasmbus/host"
+)
+
+const (
+	idempotencyHeader = "Idempotency-Key"
+	idempotencyWindow = 24 * time.Hour
+	// maxTraceState is what the W3C asks every hop to carry.
+	maxTraceState = 512
+)
+
+// A batch is the messages of one request.
+type batch struct {
+	messages []abi.Message
+	// many is set if the request was a list, so that the answer is one too.
+	many bool
+	// keyHeader names the header that their unique keys came from, if any.
+	keyHeader string
+}
+
+func (s *Server) postMessages(w http.ResponseWriter, r *http.Request) error {
+	data, f, err := s.readSent(w, r)
+	if err != nil {
+		return err
+	}
+	var b batch
+	if b.messages, b.many, err = decodeMessages(data, f); err != nil {
+		return err
+	}
+	return s.dispatchIdempotent(w, r, b)
+}
+
+func (s *Server) postBody(w http.ResponseWriter, r *http.Request) error {
+	data, f, err := s.readSent(w, r)
+	if err != nil {
+		return err
+	} else if f == formatLines {
+		return unsupportedType(r)
+	}
+	body, err := decodeBody(data, f)
+	if err != nil {
+		return err
+	}
+	return s.dispatchIdempotent(w, r, batch{messages: []abi.Message{{Type: r.PathValue("type"), Body: body}}})
+}
+
+func (s *Server) readSent(w http.ResponseWriter, r *http.Request) ([]byte, format, error) {
+	f := formatOf(r)
+	if f == formatOther {
+		return nil, f, unsupportedType(r)
+	}
+	if _, err := query(r); err != nil {
+		return nil, f, err
+	}
+	data, err := readBody(w, r, s.requestLimit())
+	return data, f, err
+}
+
+// dispatchIdempotent makes unique keys of the request's Idempotency-Key, if it has one.
+func (s *Server) dispatchIdempotent(w http.ResponseWriter, r *http.Request, b batch) error {
+	keys := r.Header.Values(idempotencyHeader)
+	if len(keys) == 0 {
+		return s.dispatch(w, r, b)
+	}
+	key := keys[0]
+	if unquoted, err := strconv.Unquote(key); err == nil && key[0] == '"' { // as the IETF draft writes it
+		key = unquoted
+	}
+	if key == "" || len(keys) > 1 {
+		return badField(idempotencyHeader, "give one key that is not empty")
+	}
+	for i := range b.messages {
+		m := &b.messages[i]
+		if m.Unique != nil {
+			return malformed(element(i, b.many), &abi.FieldError{Field: "unique", Reason: "the request has an Idempotency-Key too; give only one of them"})
+		}
+		m.Unique = &abi.Unique{Key: key + element(i, b.many), For: idempotencyWindow}
+	}
+	b.keyHeader = idempotencyHeader
+	return s.dispatch(w, r, b)
+}
+
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, b batch) error {
+	for i := range b.messages {
+		joinTrace(&b.messages[i], r.Header)
+	}
+	takeTime(w)
+	receipts, err := s.app.Bus.DispatchAll(s.work, b.messages)
+	encoded := make([]json.RawMessage, len(receipts))
+	for i, receipt := range receipts {
+		encoded[i] = abijson.AppendReceipt(nil, receipt)
+	}
+	if err != nil {
+		p := s.dispatchProblem(err, b, len(receipts))
+		p.Receipts = encoded
+		return p
+	}
+	status := http.StatusOK
+	if slices.ContainsFunc(receipts, func(r abi.Receipt) bool { return r.Duplicate || len(r.Transports) > 0 }) {
+		status = http.StatusAccepted
+	}
+	if b.many {
+		return s.replyJSON(w, status, encoded)
+	}
+	return s.replyJSON(w, status, encoded[0])
+}
+
+var traceParent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
+// joinTrace puts a message that has no trace of its own in that of its request.
+func joinTrace(m *abi.Message, h http.Header) {
+	parent := h.Get("traceparent")
+	if m.Headers["traceparent"] != "" || !traceParent.MatchString(parent) {
+		return
+	}
+	if m.Headers == nil {
+		m.Headers = map[string]string{}
+	}
+	m.Headers["traceparent"] = parent
+	if state := strings.Join(h.Values("tracestate"), ","); state != "" && len(state) <= maxTraceState && utf8.ValidString(state) {
+		m.Headers["tracestate"] = state
+	}
+}
+
+// A handlerError is a failure of a message that ran inline. Its trace is for the logs.
+type handlerError struct {
+	ID      string   `json:"id"`
+	Type    string   `json:"type"`
+	Handler string   `json:"handler,omitempty"`
+	Kind    abi.Kind `json:"kind"`
+	Message string   `json:"message"`
+	Code    string   `json:"code,omitempty"`
+}
+
+// dispatchProblem explains the error of a batch, of which so many were dispatched.
+func (s *Server) dispatchProblem(err error, b batch, dispatched int) *problem {
+	var failed []handlerError
+	var stopped error
+	status := http.StatusUnprocessableEntity
+	add := func(env *abi.Envelope, failures []*host.Failure) {
+		for _, f := range failures {
+			failed = append(failed, handlerError{env.ID, env.Type, f.Handler, f.Kind, s.redact(f.Error()), f.Code})
+			if !f.Permanent() && f.Kind != abi.KindNoHandler {
+				status = http.StatusInternalServerError
+			}
+		}
+	}
+	// errors.As would find only the first failure, or what a handler's own error wraps.
+	var walk func(error)
+	walk = func(err error) {
+		switch e := err.(type) { //nolint:errorlint // see above
+		case *host.HandlerFailedError:
+			add(e.Envelope, e.Failures)
+		case *host.DeferredError:
+			add(e.Envelope, e.Failures)
+		case interface{ Unwrap() []error }:
+			for _, inner := range e.Unwrap() {
+				walk(inner)
+			}
+		default:
+			stopped = err
+		}
+	}
+	walk(err)
+
+	p := problemf(status, "%v", err)
+	if stopped != nil && (dispatched < len(b.messages) || len(failed) == 0) {
+		p = problemOf(b.inOwnTerms(stopped))
+	}
+	p.Errors = failed
+	return p
+}
+
+// inOwnTerms makes a refusal name what the sender wrote.
+func (b batch) inOwnTerms(err error) error {
+	refusal, ok := errors.AsType[*host.InvalidError](err)
+	if !ok {
+		return err
+	}
+	_, within, _ := strings.Cut(refusal.Field, ".") // without the index
+	if b.keyHeader != "" && strings.HasPrefix(within, "unique") {
+		refusal.Field = b.keyHeader
+	} else if !b.many {
+		refusal.Field = within
+	}
+	return refusal
+}

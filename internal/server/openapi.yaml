@@ -1,0 +1,458 @@
+openapi: 3.0.3
+info:
+  title: wasmbus
+  version: "1"
+  description: |
+    The HTTP API of `wasmbus run --listen`. Answers are JSON, and errors are RFC 9457 problems.
+    An unknown key or query parameter is refused. Later versions may add keys to answers.
+  license: {name: Apache-2.0}
+security:
+  - token: []
+  - {}
+
+paths:
+  /v1/messages:
+    post:
+      operationId: dispatch
+      summary: Dispatch one message, or up to 10,000
+      description: If any is invalid, none is dispatched. A list is answered with a list of receipts, in order.
+      parameters: &sending
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/TraceParent"
+        - $ref: "#/components/parameters/TraceState"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/Message"
+                - {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Message"}}
+          application/x-ndjson:
+            schema: {type: string, format: binary, description: A message on each line.}
+          application/cbor:
+            schema:
+              type: string
+              format: binary
+              description: A message or an array of them, with each body in a byte string and durations in milliseconds.
+      responses:
+        "200": {$ref: "#/components/responses/Receipts"}
+        "202": {$ref: "#/components/responses/Receipts"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Unsupported"}
+        "422": {$ref: "#/components/responses/HandlerFailed"}
+        "500": {$ref: "#/components/responses/HandlerFailed"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/messages/{type}:
+    post:
+      operationId: dispatchBody
+      summary: Dispatch a bare body
+      parameters: *sending
+      requestBody:
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Value"}}
+          application/cbor: {schema: {type: string, format: binary}}
+      responses: &oneSent
+        "200": {$ref: "#/components/responses/Receipt"}
+        "202": {$ref: "#/components/responses/Receipt"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "408": {$ref: "#/components/responses/TooSlow"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/Unsupported"}
+        "422": {$ref: "#/components/responses/HandlerFailed"}
+        "500": {$ref: "#/components/responses/HandlerFailed"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    parameters:
+      - {name: type, in: path, required: true, schema: {type: string}}
+
+  /hooks/{name}:
+    post:
+      operationId: webhook
+      summary: Deliver to a webhook that the config declares
+      description: A signed webhook needs no token. Content that is neither JSON nor CBOR becomes text, or else bytes.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+        - {name: X-Hub-Signature-256, in: header, description: For `signature` github., schema: {type: string}}
+        - {name: webhook-id, in: header, description: For `signature` standard., schema: {type: string}}
+        - {name: webhook-timestamp, in: header, description: For `signature` standard., schema: {type: integer}}
+        - {name: webhook-signature, in: header, description: For `signature` standard., schema: {type: string}}
+      requestBody:
+        content:
+          "*/*": {}
+      responses: *oneSent
+
+  /v1/stats:
+    get:
+      operationId: stats
+      summary: Count the messages in each transport
+      responses:
+        "200":
+          description: The counts. It is 503 only if no store answers.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [transports]
+                properties:
+                  transports: {type: array, items: {$ref: "#/components/schemas/Queue"}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/failed:
+    get:
+      operationId: listParked
+      summary: List parked messages, oldest first
+      parameters:
+        - {name: id, in: query, schema: {type: string}}
+        - {name: type, in: query, description: "A type, or a pattern such as `order.*`.", schema: {type: string}}
+        - {name: error, in: query, description: "Text in an error's message, kind, code or handler, in any case.", schema: {type: string}}
+        - {name: hook_fired, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/Transport"
+        - $ref: "#/components/parameters/After"
+        - $ref: "#/components/parameters/Limit"
+      responses: &listed
+        "200":
+          description: A page. It can be short or empty and still have a `next`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/failed/retry:
+    post:
+      operationId: retryMany
+      summary: Send parked messages back to where they failed
+      requestBody: {$ref: "#/components/requestBodies/Selection"}
+      responses: &acted
+        "200":
+          description: What was found and done.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /v1/failed/remove:
+    post:
+      operationId: removeMany
+      summary: Delete parked messages for good
+      requestBody: {$ref: "#/components/requestBodies/Selection"}
+      responses: *acted
+
+  /v1/failed/{id}:
+    parameters: &oneParked
+      - {name: id, in: path, required: true, description: Several messages can have one id., schema: {type: string}}
+      - $ref: "#/components/parameters/Transport"
+    get:
+      operationId: showParked
+      summary: Show the parked messages that have an id
+      parameters:
+        - $ref: "#/components/parameters/After"
+        - $ref: "#/components/parameters/Limit"
+      responses: *listed
+    delete:
+      operationId: remove
+      summary: Delete the parked messages that have an id
+      responses: *acted
+
+  /v1/failed/{id}/retry:
+    parameters: *oneParked
+    post:
+      operationId: retry
+      summary: Retry the parked messages that have an id
+      responses: *acted
+
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the worker's loop answers
+      security: []
+      responses: &health
+        "200": {$ref: "#/components/responses/Health"}
+        "503": {$ref: "#/components/responses/Health"}
+
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether the worker is taking messages and every store answers
+      security: []
+      responses: *health
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      responses:
+        "200": {description: The metrics., content: {text/plain: {schema: {type: string}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+  /openapi.yaml:
+    get:
+      operationId: openAPI
+      summary: This file
+      responses:
+        "200": {description: This file., content: {application/yaml: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: "`http.token`, if the config has one. `http.dispatch_token` works for messages and webhooks alone."
+
+  parameters:
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: The message's unique key, for 24 hours. In a list each gets `KEY[INDEX]`.
+      schema: {type: string}
+    TraceParent: {name: traceparent, in: header, description: Goes in the headers of each message that has none., schema: {type: string}}
+    TraceState: {name: tracestate, in: header, description: Goes with traceparent., schema: {type: string}}
+    Transport: {name: transport, in: query, description: One failure transport. The default is all., schema: {type: string}}
+    After: {name: after, in: query, description: The `next` of the page before., schema: {type: string}}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+
+  requestBodies:
+    Selection:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            description: Give exactly one of ids, type and all.
+            additionalProperties: false
+            properties:
+              ids: {type: array, maxItems: 500, items: {type: string, minLength: 1}}
+              type: {type: string, description: A type or a pattern.}
+              all: {type: boolean}
+              transport: {type: string, description: One failure transport. The default is all.}
+              dry_run: {type: boolean, description: Only count.}
+              at_most: {type: integer, description: "Do nothing, and answer 409, if more than this many match."}
+
+  responses:
+    Receipt:
+      description: 202 once it is durable, or 200 once it has run inline.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}
+    Receipts:
+      description: 202 once they are durable, or 200 if all of them ran inline.
+      content:
+        application/json:
+          schema:
+            oneOf:
+              - $ref: "#/components/schemas/Receipt"
+              - {type: array, items: {$ref: "#/components/schemas/Receipt"}}
+    Health:
+      description: The result of each check.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+    Invalid:
+      description: The request is wrong, and nothing was done. `field` says where.
+      content: &problem
+        application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}
+    Unauthorized: {description: The token or the signature is missing or wrong., content: *problem}
+    Forbidden: {description: "The token can only dispatch, or there is none and the request is not local.", content: *problem}
+    NotFound: {description: There is no such message or webhook., content: *problem}
+    TooSlow: {description: The request did not arrive in time., content: *problem}
+    Conflict: {description: "More match than `at_most`, or a message cannot go back and stays parked.", content: *problem}
+    TooLarge: {description: A message or the request is over its limit., content: *problem}
+    Unsupported: {description: The Content-Type or the Content-Encoding is not supported., content: *problem}
+    HandlerFailed: {description: An inline message failed. It is 422 if trying again cannot help., content: *problem}
+    Unavailable:
+      description: A store did not confirm. A write may still have happened.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content: *problem
+
+  schemas:
+    Value: {description: Any JSON value. Numbers and the order of keys are kept exactly., nullable: true}
+    Duration: {type: string, example: 90s}
+
+    Message:
+      type: object
+      required: [type]
+      additionalProperties: false
+      properties: &stamps
+        type: {type: string, example: order.placed}
+        body: {$ref: "#/components/schemas/Value"}
+        id: {type: string, description: It does not deduplicate.}
+        correlation: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        bus: {type: string}
+        transports: {type: array, items: {type: string}, description: Overrides routing. An empty list means inline.}
+        delay: {$ref: "#/components/schemas/Duration"}
+        chain: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        on_failure: {$ref: "#/components/schemas/Message"}
+        as: {type: string, description: Keeps the result under this name for later steps and the hook.}
+        unique:
+          type: object
+          required: [key, for]
+          additionalProperties: false
+          properties:
+            key: {type: string}
+            for: {$ref: "#/components/schemas/Duration"}
+
+    Envelope:
+      type: object
+      required: [v, type]
+      properties:
+        <<: *stamps
+        v: {type: integer}
+        cause: {type: string}
+        sent_at: {type: string, format: date-time}
+        nonce: {type: string}
+        attempt: {type: integer}
+        handled: {type: array, items: {type: string}}
+        errors: {type: array, items: {$ref: "#/components/schemas/Error"}}
+        snoozed: {$ref: "#/components/schemas/Duration"}
+        step: {type: integer, description: How many steps ran before this one.}
+        done: {type: array, items: {type: string}, description: The types of the latest of them.}
+        resume:
+          type: array
+          description: The outer chains still to finish, innermost last.
+          items:
+            type: object
+            properties:
+              chain: {type: array, items: {$ref: "#/components/schemas/Message"}}
+              on_failure: {$ref: "#/components/schemas/Message"}
+        results: {type: object, additionalProperties: {$ref: "#/components/schemas/Value"}}
+        failed:
+          type: object
+          description: On a hook, what failed.
+          properties:
+            message: {$ref: "#/components/schemas/Message"}
+            errors: {type: array, items: {$ref: "#/components/schemas/Error"}}
+            attempts: {type: integer}
+        inline: {type: boolean}
+        via: {type: string}
+        origin: {type: string}
+        parked_at: {type: string, format: date-time}
+        hook_fired: {type: boolean}
+        replays: {type: integer}
+        raw:
+          type: object
+          description: Stored bytes that do not decode.
+          properties:
+            $bytes: {type: string, format: byte}
+
+    Kind:
+      type: string
+      enum: [error, permanent, trap, timeout, memory, protocol, no_handler, undecodable, abandoned]
+    Error:
+      type: object
+      required: [message]
+      properties:
+        handler: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        message: {type: string}
+        code: {type: string}
+        trace: {type: string}
+        attempt: {type: integer}
+        at: {type: string, format: date-time}
+
+    Receipt:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string, description: "For a duplicate, that of the first message."}
+        transports: {type: array, items: {type: string}}
+        results:
+          type: array
+          items:
+            type: object
+            properties:
+              handler: {type: string}
+              value: {$ref: "#/components/schemas/Value"}
+        parked: {type: boolean, description: A sync transport gave up and parked it.}
+        duplicate: {type: boolean, description: "Its unique key was taken, so nothing was stored."}
+
+    Page:
+      type: object
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items:
+            type: object
+            required: [transport, envelope]
+            properties:
+              transport: {type: string}
+              envelope: {$ref: "#/components/schemas/Envelope"}
+        next: {type: string, description: Absent on the last page.}
+
+    Outcome:
+      type: object
+      required: [matched, hooks_fired, done]
+      properties:
+        matched: {type: integer}
+        hooks_fired: {type: integer, description: How many of those have fired their hook. A retry does not undo it.}
+        done: {type: integer, description: How many were retried or removed.}
+
+    Queue:
+      type: object
+      required: [transport, ready, delayed, leased, oldest_ms]
+      properties:
+        transport: {type: string}
+        failure: {type: boolean, description: Messages are parked in it.}
+        ready: {type: integer}
+        delayed: {type: integer}
+        leased: {type: integer}
+        oldest_ms: {type: integer, description: How long the first ready message has been due.}
+        error: {type: string, description: Why it could not be counted. The counts are then 0.}
+
+    Health:
+      type: object
+      required: [status, checks]
+      properties:
+        status: {type: string, enum: [ok, degraded, unavailable]}
+        checks:
+          type: array
+          items:
+            type: object
+            required: [name, ok]
+            properties:
+              name: {type: string, description: "`worker`, or a store's scheme."}
+              ok: {type: boolean}
+              dsn: {type: string, description: Only with the token.}
+              error: {type: string, description: Only with the token.}
+
+    Problem:
+      type: object
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        field: {type: string, description: "The path in the body, the parameter or the header to blame.", example: "[3].chain[0].delay"}
+        receipts: {type: array, items: {$ref: "#/components/schemas/Receipt"}, description: "Those of the messages that were dispatched, in order."}
+        errors:
+          type: array
+          description: Each failure of an inline message.
+          items:
+            type: object
+            required: [id, type, kind, message]
+            properties:
+              id: {type: string}
+              type: {type: string}
+              handler: {type: string}
+              kind: {$ref: "#/components/schemas/Kind"}
+              message: {type: string}
+              code: {type: string}
+        done: {type: integer, description: How many parked messages were acted on all the same.}
