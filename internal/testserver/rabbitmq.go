@@ -23,7 +23,8 @@ func RabbitMQ(t testing.TB, config ...string) *Server {
 
 // StartRabbitMQ starts rabbitmq-server with any further lines of config, which takes
 // seconds. It needs Erlang's erl and epmd on PATH too. The DSN has a short heartbeat,
-// so that a frozen client loses its messages in under ten seconds.
+// so that a frozen client loses its messages in under ten seconds, and skips the wait
+// for new queues; see [RabbitMQCrashDSN].
 //
 // It serves TLS on the port in [RabbitMQTLSAddr]; see [Server.CertFile].
 func StartRabbitMQ(config ...string) (*Server, error) {
@@ -41,7 +42,7 @@ func StartRabbitMQ(config ...string) (*Server, error) {
 		if err := errors.Join(err1, err2, s.writeCertificate(), s.writeRabbitMQConfig(config)); err != nil {
 			return err
 		}
-		s.DSN = "amqp://guest:guest@" + s.Addr() + "/?heartbeat=3"
+		s.DSN = "amqp://guest:guest@" + s.Addr() + "/?heartbeat=3" + noNewQueueWait
 		run := func(program string, port int) (func(), error) {
 			cmd := exec.Command(program)
 			cmd.Env = s.rabbitMQEnv(epmdPort, distPort)
@@ -58,24 +59,17 @@ func StartRabbitMQ(config ...string) (*Server, error) {
 				killEPMD()
 				return nil, err
 			}
-			return func() { s.awaitQueueIndex(); killBroker(); killEPMD() }, nil
+			return func() { killBroker(); killEPMD() }, nil
 		}
 		return nil
 	})
 }
 
-// awaitQueueIndex waits until the broker has saved its list of quorum queues, about a
-// second after one was declared. RabbitMQ 4.2 never recovers a queue that is missing
-// from it, whatever its clients do. Messages are not in this file.
-func (s *Server) awaitQueueIndex() {
-	const savedFlag = 11 // in the header of a DETS file
-	files, _ := filepath.Glob(filepath.Join(s.Dir, "data", "*", "quorum", "*", "names.dets"))
-	for start := time.Now(); len(files) > 0 && time.Since(start) < 10*time.Second; time.Sleep(20 * time.Millisecond) {
-		if index, err := os.ReadFile(files[0]); err != nil || len(index) <= savedFlag || index[savedFlag] == 1 {
-			return
-		}
-	}
-}
+const noNewQueueWait = "&new_queue_wait=0"
+
+// RabbitMQCrashDSN is the DSN for a test that kills a RabbitMQ server. With it the store
+// waits, as by default, until a new queue would outlive that.
+func RabbitMQCrashDSN(s *Server) string { return strings.TrimSuffix(s.DSN, noNewQueueWait) }
 
 // RabbitMQTLSAddr is the host and port where a RabbitMQ server serves TLS.
 func RabbitMQTLSAddr(s *Server) string {

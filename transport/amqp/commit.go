@@ -84,7 +84,7 @@ func (s *store) plan(settle transport.Settle, now time.Time) (p plan) {
 		// A requeue would look like an expiry, so a copy goes to the back.
 		again := copyOf(p.lease.msg)
 		again.Headers[expiriesHeader] = int64(expiries(p.lease.msg))
-		p.pubs = append(p.pubs, publication{p.from.due, again})
+		p.pubs = append(p.pubs, publication{p.from, p.from.due, again})
 	}
 	return p
 }

@@ -49,12 +49,12 @@ func (q *queue) route(msg amqp.Publishing, due, now time.Time) publication {
 			// Rounding up keeps it from being early.
 			msg.Headers[dueHeader] = due.Add(time.Millisecond - 1).UnixMilli()
 			msg.Headers[leaveHeader] = leave.Add(time.Millisecond - 1).UnixMilli()
-			return publication{l.name, msg}
+			return publication{q, l.name, msg}
 		}
 	}
 	delete(msg.Headers, dueHeader)
 	delete(msg.Headers, leaveHeader)
-	return publication{q.due, msg}
+	return publication{q, q.due, msg}
 }
 
 func (q *queue) noteDelayed(due time.Time) {

@@ -23,12 +23,14 @@ type config struct {
 	prefix      string
 	maxSize     int
 	dialTimeout time.Duration
+	// newQueueWait is how old a queue must be to be sent to.
+	newQueueWait time.Duration
 }
 
 var (
 	tlsFiles   = []string{"cacertfile", "certfile", "keyfile"}
 	tlsOnly    = append([]string{"server_name_indication"}, tlsFiles...)
-	parameters = append([]string{"auth_mechanism", "channel_max", "connection_timeout", "heartbeat", "max_message_size", "prefix"}, tlsOnly...)
+	parameters = append([]string{"auth_mechanism", "channel_max", "connection_timeout", "heartbeat", "max_message_size", "new_queue_wait", "prefix"}, tlsOnly...)
 	validName  = regexp.MustCompile(`^\w{1,32}$`)
 )
 
@@ -70,7 +72,7 @@ func parseDSN(dsn, dir string) (*config, error) {
 
 	c := &config{
 		uri: u.String(), addr: net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)),
-		prefix: "wasmbus", maxSize: 16 << 20, dialTimeout: 10 * time.Second,
+		prefix: "wasmbus", maxSize: 16 << 20, dialTimeout: 10 * time.Second, newQueueWait: defaultNewQueueWait,
 	}
 	if uri.ConnectionTimeout > 0 {
 		c.dialTimeout = time.Duration(uri.ConnectionTimeout) * time.Millisecond
@@ -84,6 +86,13 @@ func parseDSN(dsn, dir string) (*config, error) {
 		if c.maxSize, err = strconv.Atoi(query.Get("max_message_size")); err != nil || c.maxSize <= 0 {
 			return refuse("max_message_size must be a number of bytes above 0")
 		}
+	}
+	if query.Has("new_queue_wait") {
+		ms, err := strconv.Atoi(query.Get("new_queue_wait"))
+		if err != nil || ms < 0 || ms > 20_000 {
+			return refuse("new_queue_wait must be a number of milliseconds from 0 to 20000")
+		}
+		c.newQueueWait = time.Duration(ms) * time.Millisecond
 	}
 	return c, nil
 }

@@ -49,7 +49,7 @@ type conn struct {
 	*amqp.Connection
 	socket   net.Conn
 	alarm    atomic.Pointer[string] // why the broker has stopped reading, if it has
-	declared sync.Map               // the names of broker queues
+	declared sync.Map               // the names of broker queues and markers
 	idle     chan *confirmer
 }
 

@@ -14,7 +14,8 @@ const window = 512
 
 // A publication is a message on its way to a broker queue.
 type publication struct {
-	to string
+	queue *queue
+	to    string // its due queue, or one of its levels
 	amqp.Publishing
 }
 
@@ -50,9 +51,12 @@ func (c *conn) publish(ctx context.Context, pubs []publication, errs []error) er
 	if err := errors.Join(ctx.Err(), c.checkAlarm()); err != nil {
 		return err
 	}
-	refused := map[string]error{}
+	unsafe, refused := c.season(ctx, pubs), map[string]error{}
 	for _, p := range pubs {
-		if _, known := refused[p.to]; !known {
+		if _, known := refused[p.to]; known {
+			continue
+		}
+		if refused[p.to] = unsafe[p.queue]; refused[p.to] == nil {
 			refused[p.to] = c.declareOnce(p.to)
 		}
 	}
@@ -93,7 +97,10 @@ func (c *conn) publish(ctx context.Context, pubs []publication, errs []error) er
 		c.declared.Delete(name)
 	}
 	for i, p := range pubs {
-		errs[i] = errors.Join(errs[i], refused[p.to])
+		if refused[p.to] != nil {
+			errs[i] = errors.Join(errs[i], refused[p.to])
+			c.declared.Delete(p.queue.marker())
+		}
 	}
 	select {
 	case c.idle <- ch:
@@ -121,20 +128,27 @@ func (c *conn) checkAlarm() error {
 	return nil
 }
 
-// declareOnce uses a channel of its own, as a refusal closes it.
 func (c *conn) declareOnce(name string) error {
 	if _, ok := c.declared.Load(name); ok {
 		return nil
 	}
+	err := c.withChannel(func(ch *amqp.Channel) error { return declare(ch, name) })
+	if err == nil {
+		c.declared.Store(name, true)
+	}
+	return err
+}
+
+// withChannel gives f a channel of its own, as a refusal closes it.
+func (c *conn) withChannel(f func(*amqp.Channel) error) error {
 	defer c.guard()()
 	ch, err := c.Channel()
 	if err != nil {
 		return err
 	}
-	if err := declare(ch, name); err != nil {
+	if err := f(ch); err != nil {
 		return err
 	}
-	c.declared.Store(name, true)
 	return ch.Close()
 }
 

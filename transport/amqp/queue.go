@@ -69,17 +69,23 @@ func (q *queue) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := declare(ch, q.due); err != nil {
+	if err := q.declareAll(ch); err != nil {
 		return err
 	}
 	for i := range q.levels {
 		q.levels[i].next = time.Time{}
-		if err := declare(ch, q.levels[i].name); err != nil {
-			return err
-		}
 	}
 	q.conn, q.ch = c, ch
 	return nil
+}
+
+// declareAll needs no lock, as it reads only names.
+func (q *queue) declareAll(ch *amqp.Channel) error {
+	err := declare(ch, q.due)
+	for i := 0; err == nil && i < len(q.levels); i++ {
+		err = declare(ch, q.levels[i].name)
+	}
+	return err
 }
 
 // length counts the messages of a broker queue that no client holds. It is cheap, but

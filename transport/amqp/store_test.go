@@ -39,6 +39,7 @@ func TestStore(t *testing.T) {
 			"a frozen worker's message goes to another":     frozenWorkerLosesMessage,
 			"a message outlives the default delivery limit": outlivesDeliveryLimit,
 			"a failed send keeps the lease":                 failedSendKeepsLease,
+			"only a new queue makes a sender wait":          onlyNewQueueWaits,
 			"refuses a newer format":                        refusesNewerFormat,
 			"checks credentials and certificates":           checksCredentials,
 		} {
@@ -61,7 +62,9 @@ func keepsContract(t *testing.T, server *testserver.Server) {
 }
 
 func losesNothingWhenKilled(t *testing.T, server *testserver.Server) {
-	w := newWorker(t, server.DSN)
+	// The queues are new, and the broker dies as soon as it has confirmed.
+	dsn := testserver.RabbitMQCrashDSN(server)
+	w := newWorker(t, dsn)
 	w.send("held", 0)
 	held := w.await(time.Hour)
 	w.send("ready", 0)
@@ -69,7 +72,7 @@ func losesNothingWhenKilled(t *testing.T, server *testserver.Server) {
 	w.send("tomorrow", 24*time.Hour)
 
 	server.Kill()
-	late := w.rival(server.DSN) // opening needs no broker
+	late := w.rival(dsn) // opening needs no broker
 	require.Error(t, late.Ping(t.Context()))
 	require.ErrorContains(t, w.commit(transport.Settle{Send: w.message("refused", 0)}), server.Addr())
 	require.NoError(t, server.Start())
@@ -86,6 +89,25 @@ func losesNothingWhenKilled(t *testing.T, server *testserver.Server) {
 	}
 	require.Equal(t, map[string]int{"held": 1, "ready": 0, "soon": 0, "after": 0}, expiries)
 	require.Equal(t, transport.Counts{Delayed: 1}, w.count())
+}
+
+func onlyNewQueueWaits(t *testing.T, server *testserver.Server) {
+	dsn, ch := testserver.RabbitMQCrashDSN(server), rawChannel(t, server)
+	w := newWorker(t, dsn)
+	w.send("first", 0)
+
+	// This sender would wait for longer than it is given.
+	sendPatiently := func(limit time.Duration) error {
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		defer cancel()
+		return w.rival(dsn+"&new_queue_wait=20000").Commit(ctx, []transport.Settle{{Send: w.message("next", 0)}})[0].Err
+	}
+	require.NoError(t, sendPatiently(19*time.Second))
+
+	_, err := ch.QueueDelete("wasmbus."+w.queue, false, false, false)
+	require.NoError(t, err)
+	require.ErrorIs(t, sendPatiently(2*time.Second), context.DeadlineExceeded)
+	require.Zero(t, w.count())
 }
 
 func takesForeignMessages(t *testing.T, server *testserver.Server) {
@@ -289,6 +311,7 @@ func TestRefusesABadDSNWithoutQuotingIt(t *testing.T) {
 		"amqps://u:hunter2@h?certfile=cert.pem":  "go together",
 		"amqp://u:hunter2@h?prefix=a.b":          "prefix",
 		"amqp://u:hunter2@h?max_message_size=1M": "number of bytes",
+		"amqp://u:hunter2@h?new_queue_wait=2s":   "milliseconds",
 	} {
 		_, err := transport.Open(t.Context(), dsn, transport.Options{})
 		require.ErrorAs(t, err, new(*transport.DSNError), dsn)
