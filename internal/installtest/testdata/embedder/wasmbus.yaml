@@ -1,0 +1,1 @@
+dsn: sqlite://greetings.db
