@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"text/template"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // A project is templates/common, and then templates/<lang> over it. Each file is a
@@ -70,13 +72,17 @@ func New(dir, lang string) error {
 	return writeSDK(dir, []string{lang})
 }
 
-var notInName = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
+var (
+	accent    = regexp.MustCompile(`\p{Mn}`)
+	notInName = regexp.MustCompile(`^[^a-z]+|[^a-z0-9]+`)
+)
 
 // reservedNames mean something else to a toolchain or to YAML.
 var reservedNames = []string{"", "core", "std", "test", "serde", "wasmbus", "null", "true", "false"}
 
 func nameFor(dir string) string {
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(filepath.Base(dir)), "-"), "-")
+	name := accent.ReplaceAllString(norm.NFD.String(strings.ToLower(filepath.Base(dir))), "")
+	name = strings.Trim(notInName.ReplaceAllString(name, "-"), "-")
 	if slices.Contains(reservedNames, name) {
 		return "plugin"
 	}

@@ -116,6 +116,7 @@ func TestNewRefusesWhatItCannotWrite(t *testing.T) {
 func TestNameSuitsEveryToolchain(t *testing.T) {
 	for folder, want := range map[string]string{
 		"shop": "shop", "My Shop_2": "my-shop-2", "2026.orders": "orders", "日本": "plugin", "test": "plugin", "null": "plugin",
+		"Café Zoë": "cafe-zoe",
 	} {
 		assert.Equal(t, want, nameFor(folder))
 	}
