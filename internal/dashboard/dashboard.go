@@ -13,11 +13,12 @@ import (
 )
 
 const (
-	// Queues are counted this seldom while nobody has had the page open for watchTime.
-	unwatchedPeriod = 15 * time.Second
-	watchTime       = 30 * time.Second
-	// restFactor keeps a store that is slow to count from spending over a tenth of its time on it.
-	restFactor = 10
+	// After counting the queues, the stores rest for a multiple of the time that it took.
+	watchedRest   = 10
+	unwatchedRest = 200
+	maxRest       = 30 * time.Second
+	// watchTime is how long the page counts as open after it last asked.
+	watchTime = 30 * time.Second
 )
 
 // A Dashboard keeps the last hour of a bus in memory.
@@ -68,11 +69,11 @@ func (d *Dashboard) keepCounting(ctx context.Context) {
 	var counted time.Time
 	var took time.Duration
 	for ticks := time.Tick(samplePeriod / 2); ; {
-		rest := unwatchedPeriod
+		rest := unwatchedRest * took
 		if time.Since(time.Unix(0, d.watchedAt.Load())) < watchTime {
-			rest = 0
+			rest = watchedRest * took
 		}
-		if time.Since(counted) >= max(rest, restFactor*took) {
+		if time.Since(counted) >= min(rest, maxRest) {
 			began := time.Now()
 			d.queues.Store(new(CountQueues(ctx, d.app)))
 			counted = time.Now()

@@ -25,6 +25,22 @@ export function fill(element, ...children) {
 }
 
 /**
+ * Makes an element's children like these, but keeps the nodes that it can, so that focus and
+ * selection outlive an update. The new nodes must have no listeners.
+ * @param {Node} element
+ * @param {Node[]} children
+ */
+export function patch(element, children) {
+  for (const extra of [...element.childNodes].slice(children.length)) extra.remove();
+  children.forEach((child, i) => {
+    const old = element.childNodes[i];
+    if (!old) element.appendChild(child);
+    else if (old.cloneNode().isEqualNode(child.cloneNode())) patch(old, [...child.childNodes]);
+    else old.replaceWith(child);
+  });
+}
+
+/**
  * @template {Element} E
  * @param {E} element
  * @param {Attributes} attributes

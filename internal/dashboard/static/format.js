@@ -49,7 +49,8 @@ export const bytes = (n) =>
 export function ago(time) {
   if (time === undefined) return "";
   const ms = Date.now() - new Date(time).getTime();
-  return ms < 5000 ? "just now" : `${duration(Math.round(ms / 1000) * 1000)} ago`;
+  const [size, name] = timeUnits.find(([size]) => ms >= size) ?? timeUnits[0];
+  return ms < 5000 ? "just now" : `${Math.floor(ms / size)} ${name} ago`;
 }
 
 /** @param {string | undefined} time */

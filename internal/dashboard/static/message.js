@@ -64,6 +64,9 @@ function sections(parked, act) {
         "div",
         { class: "stack" },
         card("Errors", muted("latest first"), errors.length ? failures(errors) : empty("It has no errors")),
+        raw
+          ? card("Bytes that do not decode", muted("base64"), h("pre", {}, raw.$bytes.slice(0, maxShown)))
+          : valueCard("Body", envelope.body),
         failed &&
           card(
             `It is the hook of ${failed.message.type}`,
@@ -75,11 +78,8 @@ function sections(parked, act) {
       h(
         "div",
         { class: "stack" },
-        raw
-          ? card("Bytes that do not decode", muted("base64"), h("pre", {}, raw.$bytes.slice(0, maxShown)))
-          : valueCard("Body", envelope.body),
-        Object.entries(results).map(([name, text]) => valueCard(`Result: ${name}`, text)),
         card("Envelope", null, facts(stamps(parked))),
+        Object.entries(results).map(([name, text]) => valueCard(`Result: ${name}`, text)),
         headers && card("Headers", null, facts(Object.entries(headers))),
       ),
     ),

@@ -1,6 +1,6 @@
 import { depth, parkedCount } from "./api.js";
 import { chart, swatch } from "./chart.js";
-import { card, empty, fill, h, muted, table, tag } from "./dom.js";
+import { card, empty, h, muted, patch, table, tag } from "./dom.js";
 import { ago, bytes, compact, counted, duration, whole } from "./format.js";
 
 /** @import {Live, Point, Queue} from "./api.js" */
@@ -69,8 +69,8 @@ export function overviewPage(query) {
     });
     depths.update({ ...frame, series: perQueue("depth") });
     ages.update({ ...frame, series: perQueue("oldest") });
-    fill(figures, headline(live));
-    fill(tables, queuesCard(live), pluginsCard(live));
+    patch(figures, headline(live));
+    patch(tables, [queuesCard(live), pluginsCard(live)]);
   }
   return { element, minutes, update };
 }
