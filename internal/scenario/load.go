@@ -104,7 +104,7 @@ func find(root string) (files []string, err error) {
 }
 
 func read(file, configPath string) ([]Test, error) {
-	doc, err := parse(file)
+	doc, err := yamlfile.Read(file)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +190,7 @@ func (s *setting) fields() fields {
 					if !n.IsMap() {
 						n.Failf(`expected a map of "key: value"`)
 					}
-					add(testharness.WithPluginConfig(name, value(n)))
+					add(testharness.WithPluginConfig(name, n.Value()))
 				}}, "config")
 			}
 		},

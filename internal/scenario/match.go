@@ -10,8 +10,8 @@ import (
 
 // valueFields adds a key for a whole value, and one ending in "_has" for part of it.
 func valueFields(keys fields, name string, into *any) {
-	keys[name] = func(n node) { *into = value(n) }
-	keys[name+"_has"] = func(n node) { *into = testharness.Partial(value(n)) }
+	keys[name] = func(n node) { *into = n.Value() }
+	keys[name+"_has"] = func(n node) { *into = testharness.Partial(n.Value()) }
 }
 
 var kinds = []string{
@@ -42,7 +42,7 @@ func readMatchWith(n node, more fields, required ...string) (m testharness.Match
 		return func(n node) {
 			m.Results = map[string]any{}
 			for name, result := range n.Entries() {
-				m.Results[name] = wrap(value(result))
+				m.Results[name] = wrap(result.Value())
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func readStep(n node) (s step) {
 }
 
 func readDispatch(n, parent node) step {
-	m := message(n)
+	m := n.Message()
 	expect, ok := parent.Get("expect")
 	if !ok {
 		return action(func(h *testharness.Harness) { h.Dispatch(m) })

@@ -38,7 +38,7 @@ func readSetState(n node) step {
 	keys["ttl"] = func(n node) { ttl = positive(n) }
 	keys["value"] = func(n node) {
 		if !n.IsNull() {
-			v = value(n)
+			v = n.Value()
 		}
 	}
 	n.Fields(keys, "key", "value")
@@ -81,8 +81,8 @@ func readResponse(n node) (r testharness.Response) {
 	n.Fields(fields{
 		"status":  func(n node) { r.Status = n.Int(200) },
 		"headers": func(n node) { r.Headers = n.TextMap() },
-		"body":    func(n node) { r.Body = content(n) },
-		"json":    func(n node) { r.JSON = value(n) },
+		"body":    func(n node) { r.Body = n.Content() },
+		"json":    func(n node) { r.JSON = n.Value() },
 		"error":   func(n node) { r.Err = errors.New(filled(n)) },
 	})
 	atMostOne(n, "body", "json", "error")
@@ -98,7 +98,7 @@ func readRequested(n node) step {
 		"headers": func(n node) { want.Headers = n.TextMap() },
 		"count":   func(n node) { count = n.Int(0) },
 		"body": func(n node) {
-			if want.Body = content(n); want.Body == "" {
+			if want.Body = n.Content(); want.Body == "" {
 				n.Failf("is empty")
 			}
 		},

@@ -58,7 +58,7 @@ func (n Node) Check(err error) {
 }
 
 func (n Node) expected(what string) {
-	found := map[kind]string{null: "nothing", list: "a list", mapping: "a map"}[n.node.kind]
+	found := map[kind]string{null: "nothing", list: "a list", mapping: "a map", binary: "a byte string"}[n.node.kind]
 	if found == "" {
 		found = "a single value"
 	}
@@ -139,12 +139,24 @@ func (n Node) Text() string {
 		n.expected("a value")
 		return ""
 	}
+	if n.node.kind == binary {
+		n.expected("text")
+		return ""
+	}
 	if n.expand == nil {
 		return n.node.text
 	}
 	s, err := n.expand(n.node.text)
 	n.Check(err)
 	return s
+}
+
+// Content returns text, or the bytes of a !!binary.
+func (n Node) Content() string {
+	if n.node.kind == binary {
+		return n.node.text
+	}
+	return n.Text()
 }
 
 // Texts returns the text of each of [Node.Items]. It is never nil.

@@ -1,7 +1,9 @@
 package yamlfile
 
 import (
+	"encoding/base64"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -15,6 +17,7 @@ const (
 	boolean
 	list
 	mapping
+	binary
 )
 
 // A node is a value with its aliases and merge keys resolved.
@@ -25,6 +28,8 @@ type node struct {
 	items   []*node
 	entries []entry
 	size    int // about how many bytes it takes when written out in full
+	// hasBinary is set on a byte string, whose text is its bytes, and on all that hold one.
+	hasBinary bool
 }
 
 type entry struct {
@@ -48,6 +53,14 @@ func (r *resolver) resolve(y *yaml.Node) *node {
 		r.done[y] = nil
 		defer func() { r.done[y] = n }()
 	}
+	if y.Kind == yaml.ScalarNode && y.Tag == "!!binary" {
+		data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(y.Value), ""))
+		if err != nil {
+			r.doc.failf(y.Line, "!!binary: %w", err)
+		}
+		n.kind, n.text, n.hasBinary = binary, string(data), true
+		return n
+	}
 	tagged := y.Style&yaml.TaggedStyle != 0
 	if tagged && y.Tag != "!!str" && y.Tag != "!!merge" {
 		r.doc.failf(y.Line, "the tag %s is not supported; to mean text that starts with !, put it in quotes", y.Tag)
@@ -68,6 +81,7 @@ func (r *resolver) resolve(y *yaml.Node) *node {
 		for _, item := range y.Content {
 			child := r.resolve(item)
 			n.items, n.size = append(n.items, child), n.size+child.size
+			n.hasBinary = n.hasBinary || child.hasBinary
 		}
 	case yaml.MappingNode:
 		n.kind = mapping
@@ -106,6 +120,7 @@ func (r *resolver) fill(n *node, pairs []*yaml.Node) {
 		key, line := r.resolve(pairs[i]), pairs[i].Line
 		value := r.resolve(pairs[i+1])
 		n.size += key.size + value.size
+		n.hasBinary = n.hasBinary || value.hasBinary
 		if key.kind >= list {
 			r.doc.failf(line, "a key must be text")
 		}

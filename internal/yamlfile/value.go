@@ -15,6 +15,9 @@ import (
 func (n Node) Value() abi.Value {
 	v, err := abijson.ParseValue(n.appendJSON(nil, true))
 	n.Check(err)
+	if err == nil && n.node.hasBinary {
+		return n.appendCBOR(nil)
+	}
 	return v
 }
 
@@ -25,11 +28,14 @@ func (n Node) Message() abi.Message {
 		n.line = n.lineOf(field.Field)
 	}
 	n.Check(err)
+	if err == nil {
+		n.restoreBinary(&m)
+	}
 	return m
 }
 
 // appendJSON writes the node as JSON. Outside its body a message holds only text, so
-// there "id: 7" and "delay: 0" need no quotes.
+// there "id: 7" and "delay: 0" need no quotes. A byte string, which JSON lacks, is null.
 func (n Node) appendJSON(b []byte, inBody bool) []byte {
 	switch k := n.node.kind; {
 	case k == mapping:
@@ -52,7 +58,7 @@ func (n Node) appendJSON(b []byte, inBody bool) []byte {
 			b = append(item.appendJSON(b, inBody), ',')
 		}
 		return closeWith(b, ']')
-	case k == null:
+	case k == null, k == binary && inBody:
 		return append(b, "null"...)
 	case k == text || !inBody:
 		return appendString(b, n.Text())

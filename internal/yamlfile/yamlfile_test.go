@@ -29,12 +29,13 @@ func asJSON(text string) (out string, err error) {
 
 func TestAValueIsNeverSilentlyChanged(t *testing.T) {
 	for text, want := range map[string]string{
-		"{z: 1, a: 2, 10: 3, no: 4}":                          `{"z":1,"a":2,"10":3,"no":4}`,
-		"[007, no, on, 2026-01-02, 0x1F, 1_000, +15550100]":   `["007","no","on","2026-01-02","0x1F","1_000","+15550100"]`,
-		"[9007199254740993, -123456789012345678901234567890]": `[9007199254740993,-123456789012345678901234567890]`,
-		`[1.5, True, ~, "1", '', !!str 2, 12:30, .nan]`:       `[1.5,true,null,"1","","2","12:30",".nan"]`,
-		"a: |\r\n  one\r\n  two\r\n":                          `{"a":"one\ntwo\n"}`,
-		"---\na: 1 # note\n---\n":                             `{"a":1}`,
+		"{z: 1, a: 2, 10: 3, no: 4}":                            `{"z":1,"a":2,"10":3,"no":4}`,
+		"[007, no, on, 2026-01-02, 0x1F, 1_000, +15550100]":     `["007","no","on","2026-01-02","0x1F","1_000","+15550100"]`,
+		"[9007199254740993, -123456789012345678901234567890]":   `[9007199254740993,-123456789012345678901234567890]`,
+		`[1.5, True, ~, "1", '', !!str 2, 12:30, .nan]`:         `[1.5,true,null,"1","","2","12:30",".nan"]`,
+		"a: |\r\n  one\r\n  two\r\n":                            `{"a":"one\ntwo\n"}`,
+		"[!!binary AQID, {a: !!binary '', b: [1]}, '!!binary']": `[{"$bytes":"AQID"},{"a":{"$bytes":""},"b":[1]},"!!binary"]`,
+		"---\na: 1 # note\n---\n":                               `{"a":1}`,
 	} {
 		got, err := asJSON(text)
 		require.NoError(t, err, text)
@@ -65,6 +66,7 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 		"```yaml\na: 1\n```":                  "remove the Markdown fence",
 		"a: 1\n---\nb: 2":                     "f.yaml:2: a second document",
 		"a: !secret x":                        "f.yaml:1: the tag !secret is not supported",
+		"a: 1\nb: !!binary '*'":               "f.yaml:2: !!binary: illegal base64",
 		"a: 1\n[b]: 2":                        "f.yaml:2: a key must be text",
 		"a: {<<: 1}":                          "f.yaml:1: << merges a map",
 		bomb:                                  "aliases expand to more than 32 MiB",
@@ -106,9 +108,20 @@ func TestAMessageNeedsNoQuotesOutsideItsBody(t *testing.T) {
 	assert.ErrorContains(t, err, "f.yaml:5: chain[1].delay: ")
 }
 
+func TestEveryBodyOfAMessageCanHoldBytes(t *testing.T) {
+	const text = "type: a\nbody: &b !!binary |\n  AQ\n  ID\nchain: [{type: b}, {type: c, on_failure: {type: d, body: [*b]}}]"
+	require.NoError(t, walk(text, func(n Node) {
+		m := n.Message()
+		assert.EqualValues(t, "\x43\x01\x02\x03", m.Body)
+		assert.EqualValues(t, "\x81\x43\x01\x02\x03", m.Chain[1].OnFailure.Body)
+	}))
+	err := walk("type: a\nid: !!binary AQID", func(n Node) { n.Message() })
+	assert.EqualError(t, err, "f.yaml:2: id: expected text, found a byte string")
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add("a: &a {b: [1, 007]}\nc: {<<: *a}")
-	f.Add("type: a\nchain: [{type: b}]")
+	f.Add("type: a\nchain: [{type: b, body: [!!binary AQID]}]")
 	f.Fuzz(func(t *testing.T, text string) {
 		if err := walk(text, func(n Node) { n.Value(); n.Message() }); err != nil {
 			require.ErrorAs(t, err, new(*textfile.Error))
