@@ -105,8 +105,13 @@ func (r *Reader) NextField(f *Fields) bool {
 		}
 		return false
 	}
-	// Usually the key is the next in the list, or else one soon after.
-	if f.seen>>f.guess == 0 && f.cursor.Index+1 != f.cursor.Len {
+	if f.cursor.Index+1 == f.cursor.Len {
+		if required := uint64(1)<<f.keys.required - 1; f.seen&required == required {
+			r.Leave()
+			return false
+		}
+	} else if f.seen>>f.guess == 0 {
+		// Usually the key is the next in the list, or else one soon after.
 		for i := f.guess; i < len(f.keys.prepared); i++ {
 			if key := &f.keys.prepared[i]; r.NextIs(&f.cursor, key) {
 				f.Key, f.guess, f.seen = key.Name, i+1, f.seen|1<<i

@@ -146,31 +146,38 @@ func (r *Reader) RawText() []byte {
 	return r.content(Text, "text")
 }
 
+// smallInput is the size up to which the strings of an input share one copy of it,
+// which saves allocations.
+const smallInput = 512
+
 // Text reads text that must be UTF-8.
 func (r *Reader) Text() string {
-	rest := r.Data[r.Pos:]
-	if r.copied == "" || len(rest) < 2 || rest[0]-Text > 24 {
+	data := r.Data
+	if len(data) > smallInput || r.Pos+2 > len(data) || data[r.Pos]-Text > 24 {
 		return r.anyText()
 	}
 	// Short ASCII is by far the commonest, and is checked a word at a time.
-	start, end := 1, 1+int(rest[0]-Text)
-	if end == 25 {
-		start, end = 2, 2+int(rest[1])
+	start, size := r.Pos+1, int(data[r.Pos]-Text)
+	if size == 24 {
+		start, size = start+1, int(data[start])
 	}
-	if end+8 > len(rest) {
+	end := start + size
+	if end < 8 || end > len(data) {
 		return r.anyText()
 	}
 	var bits uint64
 	i := start
 	for ; i+8 < end; i += 8 {
-		bits |= binary.LittleEndian.Uint64(rest[i:])
+		bits |= binary.LittleEndian.Uint64(data[i:])
 	}
-	if bits |= binary.LittleEndian.Uint64(rest[i:]) << (8 * uint(i+8-end)); bits&0x8080808080808080 != 0 {
+	if bits |= binary.LittleEndian.Uint64(data[end-8:]) >> (8 * uint(i+8-end)); bits&0x8080808080808080 != 0 {
 		return r.anyText()
 	}
-	text := r.copied[r.Pos+start : r.Pos+end]
-	r.Pos += end
-	return text
+	if r.copied == "" {
+		r.copied = string(data)
+	}
+	r.Pos = end
+	return r.copied[start:end]
 }
 
 func (r *Reader) anyText() string {
@@ -179,15 +186,7 @@ func (r *Reader) anyText() string {
 		r.Fail("the text is not valid UTF-8")
 		return ""
 	}
-	// The strings of a small input share one copy of it, which saves allocations.
-	const small = 512
-	if len(text) == 0 || len(r.Data) > small || &text[0] != &r.Data[r.Pos-len(text)] {
-		return string(text)
-	}
-	if r.copied == "" {
-		r.copied = string(r.Data)
-	}
-	return r.copied[r.Pos-len(text) : r.Pos]
+	return string(text)
 }
 
 // Prose reads text meant for people, and mends it if it is not UTF-8.
