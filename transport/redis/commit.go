@@ -28,12 +28,18 @@ func (s *store) Commit(ctx context.Context, settles []transport.Settle) []transp
 		return ledger.Fail(1, errors.New("a give-back needs a lease, and cannot send, read or write"))
 	}
 
-	script, args := sendScript, make([]any, 0, 4*len(settles))
-	for i := range settles {
-		if settles[i].Lease != nil {
+	script, args := sendScript, make([]any, 0, 2*len(settles))
+	for rest := settles; len(rest) > 0; {
+		if rest[0].Lease != nil {
 			script = settleScript
 		}
-		args = appendSettle(args, &settles[i])
+		n := countAcks(rest)
+		if n > 0 {
+			args = appendAcks(args, rest[:n])
+		} else {
+			args = appendSettle(args, &rest[0])
+		}
+		rest = rest[max(n, 1):]
 	}
 	notes, err := s.run(ctx, "committing", script, args...)
 	if err != nil {
@@ -51,17 +57,36 @@ func isMalformed(s transport.Settle) bool { return s.GiveBack && (s.Lease == nil
 
 func hasEffects(s *transport.Settle) bool { return len(s.Send)+len(s.Reads)+len(s.Writes) > 0 }
 
-// appendSettle writes what commit.lua reads.
+// countAcks returns how many of the first settles only ack messages of one claim.
+// They go to the script as one, as each argument costs the server time.
+func countAcks(settles []transport.Settle) int {
+	first := settles[0].Lease
+	for i := range settles {
+		s := &settles[i]
+		if s.Lease == nil || s.GiveBack || hasEffects(s) || s.Lease.Token != first.Token || s.Lease.Queue != first.Queue {
+			return i
+		}
+	}
+	return len(settles)
+}
+
+// appendAcks and appendSettle write what commit.lua reads.
+func appendAcks(args []any, acks []transport.Settle) []any {
+	args = append(args, "ack", acks[0].Lease.Queue, tokenArg(acks[0].Lease.Token), len(acks))
+	for i := range acks {
+		args = append(args, acks[i].Lease.Key)
+	}
+	return args
+}
+
 func appendSettle(args []any, s *transport.Settle) []any {
 	switch l := s.Lease; {
 	case l == nil:
 		args = append(args, "send")
 	case s.GiveBack:
-		return append(args, "give back", l.Queue, l.Key, tokenArg(l.Token))
-	case !hasEffects(s):
-		return append(args, "ack", l.Queue, l.Key, tokenArg(l.Token))
+		return append(args, "give back", l.Queue, tokenArg(l.Token), 1, l.Key)
 	default:
-		args = append(args, "settle", l.Queue, l.Key, tokenArg(l.Token))
+		args = append(args, "settle", l.Queue, tokenArg(l.Token), 1, l.Key)
 	}
 
 	args = append(args, len(s.Reads))

@@ -17,6 +17,7 @@ bulk('ZREM', q.leased, lapsed)
 local allowed, lag, rateField = max, 0, 'rate:' .. q.name
 if interval > 0 then
   lag = math.min((now - (tonumber(redis.call('HGET', store, rateField)) or 0)) * 1000, saved)
+  if -lag / 2 > interval then lag = 0 end
   allowed = math.max(math.min(math.floor(lag / interval) + 1, max), 0)
 end
 

@@ -29,13 +29,15 @@ local function items(width)
 end
 
 while ARGV[at] do
-  local s = {op = ARGV[at]}
-  at = at + 1
+  -- Its keys are ARGV[first] to ARGV[last]. Each is a settle, and only acks have several.
+  local s = {op = ARGV[at], first = at, last = at}
   if s.op ~= 'send' then
-    s.queue, s.key, s.token = queueNamed(ARGV[at]), ARGV[at + 1], ARGV[at + 2]
-    s.queue.keys[#s.queue.keys + 1] = s.key
-    at = at + 3
+    s.queue, s.token, s.first, s.last = queueNamed(ARGV[at + 1]), ARGV[at + 2], at + 4, at + 3 + ARGV[at + 3]
+    local keys = s.queue.keys
+    local shift = #keys + 1 - s.first
+    for i = s.first, s.last do keys[i + shift] = ARGV[i] end
   end
+  at = s.last + 1
   if s.op == 'send' or s.op == 'settle' then
     s.reads = items(2)
     s.writes = items(5)
@@ -131,9 +133,9 @@ local function giveBack(q, key)
   q.woken = true
 end
 
-local function settle(i, s)
+local function settle(i, s, key)
   local q = s.queue
-  if q and not holds(q.held[s.key], s.token) then
+  if q and not holds(q.held[key], s.token) then
     notes[#notes + 1] = {i, 'lost'}
     return
   end
@@ -146,11 +148,17 @@ local function settle(i, s)
     end
   end
   if not q then return end
-  if s.op == 'give back' then giveBack(q, s.key) else q.removed[#q.removed + 1] = s.key end
-  q.held[s.key] = nil
+  if s.op == 'give back' then giveBack(q, key) else q.removed[#q.removed + 1] = key end
+  q.held[key] = nil
 end
 
-for i, s in ipairs(settles) do settle(i - 1, s) end
+local index = 0
+for _, s in ipairs(settles) do
+  for i = s.first, s.last do
+    settle(index, s, ARGV[i])
+    index = index + 1
+  end
+end
 saveSeq()
 
 for _, q in pairs(queues) do
