@@ -26,6 +26,8 @@ type Queue struct {
 	mu      sync.Mutex
 	waiting []*batch
 	running bool
+	// lastSize is the size of the last batch, and so a guess at that of the next.
+	lastSize int
 }
 
 type batch struct {
@@ -74,7 +76,7 @@ func (q *Queue) add(s transport.Settle) (*batch, int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if n := len(q.waiting); n == 0 || len(q.waiting[n-1].settles) == maxSettles || q.waiting[n-1].bytes+size > maxBytes {
-		q.waiting = append(q.waiting, &batch{done: make(chan struct{})})
+		q.waiting = append(q.waiting, &batch{settles: make([]transport.Settle, 0, q.lastSize), done: make(chan struct{})})
 	}
 	b := q.waiting[len(q.waiting)-1]
 	b.settles, b.bytes = append(b.settles, s), b.bytes+size
@@ -107,6 +109,6 @@ func (q *Queue) next() *batch {
 		return nil
 	}
 	b := q.waiting[0]
-	q.waiting[0], q.waiting = nil, q.waiting[1:]
+	q.waiting[0], q.waiting, q.lastSize = nil, q.waiting[1:], len(b.settles)
 	return b
 }
