@@ -26,6 +26,7 @@ func (s Stack) build() Next {
 	for _, middleware := range slices.Backward(s.Middleware) {
 		inner := next
 		next = func(ctx context.Context, a *Attempt) error {
+			a.inner = ctx
 			// Guarded at each level, so that the outer ones still retry and fire the hook.
 			return guard(func() error { return middleware(ctx, a, inner) })
 		}
@@ -47,7 +48,7 @@ type Attempt struct {
 	policy   *endpoint
 	handlers []*Handler
 	start    mark
-	// inner is the context that the middleware gave the handlers.
+	// inner is the context as far into the stack as the attempt got.
 	inner context.Context
 
 	results   []abi.Result
