@@ -288,7 +288,7 @@ components:
       type: object
       required: [type]
       additionalProperties: false
-      properties: &stamps
+      properties:
         type: {type: string, example: order.placed}
         body: {$ref: "#/components/schemas/Value"}
         id: {type: string, description: It does not deduplicate.}
@@ -300,19 +300,32 @@ components:
         chain: {type: array, items: {$ref: "#/components/schemas/Message"}}
         on_failure: {$ref: "#/components/schemas/Message"}
         as: {type: string, description: Keeps the result under this name for later steps and the hook.}
-        unique:
-          type: object
-          required: [key, for]
-          additionalProperties: false
-          properties:
-            key: {type: string}
-            for: {$ref: "#/components/schemas/Duration"}
+        unique: {$ref: "#/components/schemas/Unique"}
+
+    Unique:
+      type: object
+      required: [key, for]
+      additionalProperties: false
+      properties:
+        key: {type: string}
+        for: {$ref: "#/components/schemas/Duration"}
 
     Envelope:
       type: object
       required: [v, type]
       properties:
-        <<: *stamps
+        type: {type: string}
+        body: {$ref: "#/components/schemas/Value"}
+        id: {type: string}
+        correlation: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        bus: {type: string}
+        transports: {type: array, items: {type: string}}
+        delay: {$ref: "#/components/schemas/Duration"}
+        chain: {type: array, items: {$ref: "#/components/schemas/Message"}, description: What is left of it.}
+        on_failure: {$ref: "#/components/schemas/Message"}
+        as: {type: string}
+        unique: {$ref: "#/components/schemas/Unique"}
         v: {type: integer}
         cause: {type: string}
         sent_at: {type: string, format: date-time}
