@@ -24,6 +24,8 @@ func (r Rate) Burst() int { return int(burstWindow/r.Interval()) + 1 }
 func (r Rate) Allow(next, now time.Time) (n int, from time.Time) {
 	if earliest := now.Add(-time.Duration(r.Burst()-1) * r.Interval()); next.Before(earliest) {
 		next = earliest
+	} else if next.Sub(now)/2 > r.Interval() {
+		next = now // a slower rate left it, or the clock was set back
 	}
 	if next.After(now) {
 		return 0, next

@@ -1,6 +1,7 @@
 package transporttest
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -13,6 +14,8 @@ var limitChecks = []check{
 	{"concurrent sends of one key give one message", hasUnique, concurrentUnique},
 	{"a rate holds across clients", hasRate, rateHoldsAcrossClients},
 	{"a rate paces a backlog", hasRate, ratePacesBacklog},
+	{"a raised rate does not wait out the old one", hasRate, raisedRate},
+	{"an extreme window does not wrap round", hasUnique, extremeWindow},
 }
 
 func (e *env) unique(id, key string, window time.Duration) transport.Message {
@@ -108,4 +111,18 @@ func ratePacesBacklog(e *env) {
 		return len(got) == len(want)
 	})
 	e.Equal(want, got)
+}
+
+func raisedRate(e *env) {
+	e.send("a", "b")
+	e.Len(e.claim(transport.Claim{Max: 1, Rate: transport.Rate{Count: 1, Per: 24 * time.Hour}}).Deliveries, 1)
+	raised := transport.Claim{Max: 1, Rate: transport.Rate{Count: 1, Per: long}}
+	e.Equal([]string{"b"}, bodies(e.claim(raised).Deliveries))
+	e.send("c")
+	e.Empty(e.claim(raised).Deliveries, "the new rate holds from then on")
+}
+
+func extremeWindow(e *env) {
+	e.put(e.unique("first", "k", math.MaxInt64))
+	e.Equal(map[int]string{0: "first"}, e.put(e.unique("second", "k", long)).Duplicates)
 }

@@ -17,6 +17,8 @@ var stateChecks = []check{
 	{"an add refuses bytes and overflow", hasState, addRefuses},
 	{"state expires", hasState, stateExpires},
 	{"an add keeps an expiry and a set replaces it", hasState, addKeepsExpiry},
+	{"an extreme expiry does not wrap round", hasState, extremeExpiry},
+	{"a settle can touch thousands of keys", hasState, manyKeys},
 	{"lists state in byte order", hasState, listsState},
 	{"concurrent counters lose no update", hasState, concurrentCounters},
 }
@@ -229,6 +231,22 @@ func addKeepsExpiry(e *env) {
 	e.Zero(e.get("forever").TTL)
 	e.NotZero(e.get("k").Version)
 	e.Zero(e.get("k").TTL)
+}
+
+func extremeExpiry(e *env) {
+	e.commit(writing(expiring(e.add("n", 1), math.MaxInt64)))
+	e.commit(writing(e.add("n", 1)))
+	e.EqualValues(2, e.get("n").Int)
+	e.Greater(e.get("n").TTL, time.Duration(math.MaxInt64)-long)
+}
+
+func manyKeys(e *env) {
+	var s transport.Settle
+	for _, name := range numbered(9000) {
+		s.Reads, s.Writes = append(s.Reads, transport.Read{Key: e.key(name)}), append(s.Writes, e.set(name, name))
+	}
+	e.commit(s)
+	e.Equal("8999", string(e.get("8999").Data))
 }
 
 func listsState(e *env) {
