@@ -67,26 +67,24 @@ func (s *store) fetchReady(ctx context.Context, c *conn, q *queue, claim transpo
 
 // fetch takes what is ready, up to the claim's limits.
 func (s *store) fetch(ctx context.Context, c *conn, q *queue, claim transport.Claim) (msgs []*nats.Msg, err error) {
-	replies, err := c.SubscribeSync(c.NewInbox())
+	inbox := c.NewInbox()
+	replies, stop, err := c.listen(inbox)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = replies.Unsubscribe() }()
-	if err := replies.SetPendingLimits(-1, -1); err != nil {
-		return nil, err
-	}
+	defer stop()
 	// Giving up halfway would leave messages leased to nobody.
 	ctx = context.WithoutCancel(ctx)
 	subject := s.api + ".CONSUMER.MSG.NEXT." + q.stream + "." + consumerName
 
 	size, oneMore := 0, false
 	for len(msgs) < claim.Max && (claim.MaxBytes <= 0 || size < claim.MaxBytes) {
-		batch, room := claim.Max-len(msgs), max(claim.MaxBytes-size, 0)
+		batch, room := min(claim.Max-len(msgs), window), max(claim.MaxBytes-size, 0)
 		if oneMore || batch == 1 {
 			batch, room = 1, 0
 		}
 		request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"no_wait":true}`, batch, room)
-		if err := c.PublishRequest(subject, replies.Subject, request); err != nil {
+		if err := c.PublishRequest(subject, inbox, request); err != nil {
 			return msgs, err
 		}
 		oneMore = false
@@ -108,7 +106,7 @@ func (s *store) fetch(ctx context.Context, c *conn, q *queue, claim transport.Cl
 				// The server stops short of the limit, and a claim ends just past it.
 				batch, oneMore = 0, true
 			default:
-				return msgs, fmt.Errorf("pulling from %s: status %s %s", q.stream, status, why)
+				return msgs, fmt.Errorf("pulling from %s: %w", q.stream, replyError(msg))
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,6 +21,7 @@ type conn struct {
 	*nats.Conn
 	js     jetstream.JetStream
 	queues sync.Map // name to *queue
+	closed chan struct{}
 }
 
 // connect returns the connection, and dials if there is none.
@@ -42,20 +44,26 @@ func (s *store) connect(ctx context.Context) (*conn, error) {
 	}
 	d := &dialer{ctx: ctx}
 	defer d.keep()
+	closed := make(chan struct{})
 	nc, err := nats.Connect(s.servers, slices.Concat(s.options, []nats.Option{
 		nats.Name("wasmbus"), nats.NoReconnect(), nats.SetCustomDialer(d), nats.SkipHostLookup(),
 		nats.Timeout(replyTimeout / 2), nats.FlusherTimeout(replyTimeout), nats.PingInterval(replyTimeout),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // the default prints
+		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 	})...)
 	if err != nil {
 		return nil, fmt.Errorf("connecting: %w", err)
 	}
 	js, err := jetstream.NewWithAPIPrefix(nc, s.api, jetstream.WithDefaultTimeout(replyTimeout))
+	if limit := nc.MaxPayload(); err == nil && limit < int64(s.maxPayload) {
+		// A settle with a message between the two sizes could never be stored.
+		err = fmt.Errorf("the server takes messages of up to %d bytes; put max_payload=%[1]d in the DSN", limit)
+	}
 	if err != nil {
 		nc.Close()
 		return nil, err
 	}
-	s.current = &conn{Conn: nc, js: js}
+	s.current = &conn{Conn: nc, js: js, closed: closed}
 	return s.current, nil
 }
 
@@ -100,11 +108,11 @@ func (c *conn) request(ctx context.Context, msgs []*nats.Msg) []error {
 		return errs
 	}
 	inbox := c.NewInbox() + "."
-	replies, err := c.SubscribeSync(inbox + "*")
+	replies, stop, err := c.listen(inbox + "*")
 	if err != nil {
 		return failRest(err)
 	}
-	defer func() { _ = replies.Unsubscribe() }()
+	defer stop()
 
 	for sent, waiting := 0, 0; sent < len(msgs) || waiting > 0; {
 		if sent < len(msgs) && waiting < window {
@@ -118,11 +126,7 @@ func (c *conn) request(ctx context.Context, msgs []*nats.Msg) []error {
 			continue
 		}
 		reply, err := c.next(ctx, replies)
-		if errors.Is(err, nats.ErrNoResponders) {
-			// The client does not say which request this answers.
-			waiting--
-			continue
-		} else if err != nil {
+		if err != nil {
 			return failRest(err)
 		}
 		if i, err := strconv.Atoi(reply.Subject[len(inbox):]); err == nil && i >= 0 && i < sent && !answered[i] {
@@ -130,26 +134,42 @@ func (c *conn) request(ctx context.Context, msgs []*nats.Msg) []error {
 			waiting--
 		}
 	}
-	return failRest(errNoStream)
+	return errs
 }
 
 var errNoStream = errors.New("the stream or its consumer is gone, or has no leader")
 
+// listen has room for a window of replies. It uses a channel because NextMsg takes any
+// empty message with the header "Status: 503" for an error, even one from a producer.
+func (c *conn) listen(subject string) (replies chan *nats.Msg, stop func(), err error) {
+	replies = make(chan *nats.Msg, 2*window)
+	sub, err := c.ChanSubscribe(subject, replies)
+	return replies, func() { _ = sub.Unsubscribe() }, err
+}
+
 // next waits for a reply, for a bounded time.
-func (c *conn) next(ctx context.Context, replies *nats.Subscription) (*nats.Msg, error) {
-	bounded, cancel := context.WithTimeout(ctx, replyTimeout)
-	defer cancel()
-	reply, err := replies.NextMsgWithContext(bounded)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		// A publish that is not permitted gets no reply, only this error.
-		err = errors.Join(fmt.Errorf("no reply in %v", replyTimeout), c.LastError())
+func (c *conn) next(ctx context.Context, replies <-chan *nats.Msg) (*nats.Msg, error) {
+	if len(replies) > 0 {
+		return <-replies, nil
 	}
-	return reply, err
+	select {
+	case reply := <-replies:
+		return reply, nil
+	case <-c.closed:
+		return nil, nats.ErrConnectionClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(replyTimeout):
+		// A publish that is not permitted gets no reply, only this error.
+		return nil, errors.Join(fmt.Errorf("no reply in %v", replyTimeout), c.LastError())
+	}
 }
 
 // replyError reads the reply to a publish, which is JSON, or to an ack, which is empty.
 func replyError(reply *nats.Msg) error {
-	if status := reply.Header.Get("Status"); status != "" {
+	if status := reply.Header.Get("Status"); status == "503" {
+		return errNoStream
+	} else if status != "" {
 		return fmt.Errorf("status %s %s", status, reply.Header.Get("Description"))
 	}
 	if len(reply.Data) == 0 {

@@ -111,6 +111,8 @@ func checkStream(c jetstream.StreamConfig) error {
 		return errors.New("does not allow message schedules; they need nats-server 2.12 or later")
 	case c.MaxAge > 0 || c.MaxMsgs > 0 || c.MaxBytes > 0 || c.MaxMsgsPerSubject > 0:
 		return errors.New("has a limit of age, count or size, which deletes messages; remove it, and limit the account instead")
+	case c.MaxMsgSize > 0:
+		return errors.New("has a max_msg_size, over which a settle would fail for ever; remove it, and set max_payload in the DSN instead")
 	}
 	return nil
 }

@@ -178,6 +178,19 @@ func TestStore(t *testing.T) {
 		}
 	})
 
+	run("a foreign message that looks like a status strands nothing", func(c client) {
+		c.holds(transport.Counts{})
+		_, err := js.PublishMsg(c.t.Context(), &nats.Msg{Subject: "wasmbus." + c.queue, Header: nats.Header{"Status": {"503"}}})
+		c.NoError(err)
+		c.NoError(c.try(c.sending(0, "behind")))
+		c.Equal(map[string]string{"Status": "503"}, c.next(time.Hour).Foreign.Headers)
+		c.Equal("behind", string(c.next(time.Hour).Data))
+	})
+
+	run("refuses a server that takes less than the DSN says", func(c client) {
+		c.ErrorContains(connect(c.t, server.DSN+"?max_payload=2000000", c.queue).store.Ping(c.t.Context()), "max_payload=1048576")
+	})
+
 	run("refuses a stream that it cannot trust", func(c client) {
 		c.holds(transport.Counts{})
 		stream, err := js.Stream(c.t.Context(), "wasmbus-"+c.queue)
@@ -186,6 +199,7 @@ func TestStore(t *testing.T) {
 			"upgrade wasmbus":  func(s *jetstream.StreamConfig) { s.Metadata = map[string]string{"wasmbus.format": "2"} },
 			"another prefix":   func(s *jetstream.StreamConfig) { s.Metadata = nil },
 			"deletes messages": func(s *jetstream.StreamConfig) { s.MaxMsgs = 10 },
+			"max_msg_size":     func(s *jetstream.StreamConfig) { s.MaxMsgSize = 1000 },
 		} {
 			config := stream.CachedInfo().Config
 			change(&config)
