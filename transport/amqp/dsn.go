@@ -14,6 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/wasmbus/wasmbus/transport"
+	"github.com/wasmbus/wasmbus/transport/internal/remote"
 )
 
 // config is a parsed DSN.
@@ -41,8 +42,8 @@ func refuse(reason string) (*config, error) {
 
 func parseDSN(dsn, dir string) (*config, error) {
 	u, err := url.Parse(dsn)
-	if err != nil || u.Fragment != "" || u.User == nil && strings.Contains(dsn, "@") {
-		return refuse("write it as amqp://user:password@host:5672/vhost, and percent-encode any of / ? # % in the password")
+	if err != nil || u.Fragment != "" || u.User == nil && strings.Contains(dsn, "@") || remote.CheckUserinfo(dsn) != nil {
+		return refuse("write it as amqp://user:password@host:5672/vhost, and percent-encode any of @ / ? # % in the password")
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -76,11 +77,15 @@ func number(value any) int64 {
 }
 
 func foreign(d amqp.Delivery) *transport.Foreign {
-	f := &transport.Foreign{ID: d.MessageId, Type: d.Type, SentAt: d.Timestamp}
+	f := &transport.Foreign{ID: d.MessageId, Type: d.Type}
+	// Many producers give milliseconds where AMQP has seconds.
+	if d.Timestamp.Year() <= 9999 {
+		f.SentAt = d.Timestamp
+	}
 	for name, value := range d.Headers {
 		text, ok := headerText(value)
 		switch {
-		case !ok || name == "CC" || isBrokers(name):
+		case !ok || !utf8.ValidString(text) || name == "CC" || isBrokers(name):
 		case strings.EqualFold(name, "type"):
 			f.Type = text
 		case f.Headers == nil:

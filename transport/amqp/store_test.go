@@ -126,6 +126,11 @@ func takesForeignMessages(t *testing.T, server *testserver.Server) {
 			amqp.Publishing{Body: []byte(`{}`), Headers: amqp.Table{"type": "b", "x-tenant": int32(4), "x-delivery-count": int64(9)}},
 			&transport.Foreign{Type: "b", Headers: map[string]string{"x-tenant": "4"}},
 		},
+		{
+			amqp.Publishing{Body: []byte(`{}`), Headers: amqp.Table{"text": []byte("é"), "trace-bin": []byte{0, 0xff}}},
+			&transport.Foreign{Headers: map[string]string{"text": "é"}},
+		},
+		{amqp.Publishing{Body: []byte(`{}`), Timestamp: time.Unix(sent.UnixMilli(), 0)}, &transport.Foreign{}},
 		{amqp.Publishing{Body: []byte{0xa0}}, nil},
 	} {
 		require.NoError(t, ch.Publish("", "wasmbus."+w.queue, true, false, c.msg))
@@ -304,6 +309,7 @@ func TestRefusesABadDSNWithoutQuotingIt(t *testing.T) {
 		"amqp://u:hunter2/x@h":                   "percent-encode",
 		"amqp://u:12?hunter2@h":                  "percent-encode",
 		"amqp://u:12#hunter2@h":                  "percent-encode",
+		"amqp://u:a@hunter2/x@h":                 "percent-encode",
 		"amqp://u:hunter2@h?hartbeat=1":          "unknown parameter",
 		"amqp://u:hunter2@h?heartbeat=0":         "above 0",
 		"amqp://u:hunter2@h?heartbeat=1s":        "whole numbers",

@@ -1,4 +1,4 @@
-// Package remote has what the atomic stores that run on a server share.
+// Package remote has what the stores that run on a server share.
 package remote
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/wasmbus/wasmbus/transport"
 )
 
-// Features is what such a store declares. MaxSize keeps a request well under the
+// Features is what an atomic one declares. MaxSize keeps a request well under the
 // 1 GB that PostgreSQL and Redis take.
 var Features = transport.Features{Atomic: true, List: true, State: true, Unique: true, Rate: true, MaxSize: 256 << 20}
 
