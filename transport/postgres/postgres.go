@@ -96,7 +96,7 @@ func (s *store) call(ctx context.Context, doing string, do func(context.Context,
 			if conn.Conn().IsClosed() && ctx.Err() == nil {
 				s.pool.Reset() // the idle connections went the same way
 			}
-			return err
+			return s.adviseGrants(err)
 		})
 	}
 	return s.explain(doing, err)

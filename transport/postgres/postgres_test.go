@@ -112,6 +112,8 @@ func restrictedRole(t *testing.T, dsn string, admin *pgx.Conn) {
 	exec(t, admin, script)
 	exec(t, admin, script)
 	require.ErrorContains(t, store.Ping(t.Context()), "needs USAGE")
+	exec(t, admin, `GRANT USAGE ON SCHEMA wasmbus TO worker; GRANT SELECT ON wasmbus.format TO worker`)
+	require.ErrorContains(t, store.Commit(t.Context(), []transport.Settle{rt.Send("q", "x")})[0].Err, "needs USAGE")
 
 	exec(t, admin, `GRANT USAGE ON SCHEMA wasmbus TO worker;
 		GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA wasmbus TO worker;

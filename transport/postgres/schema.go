@@ -20,7 +20,7 @@ func (s *store) MigrationSQL() string {
 
 // Migrate implements [transport.Migrator].
 func (s *store) Migrate(ctx context.Context) error {
-	return s.explain("migrating", s.migrate(ctx))
+	return s.explain("checking the schema", s.migrate(ctx))
 }
 
 // ensureSchema checks the schema on first use and after any failure.
@@ -57,9 +57,13 @@ func (s *store) storedFormat(ctx context.Context) (stored int, err error) {
 		return 0, err
 	}
 	err = s.pool.QueryRow(ctx, s.sql(`SELECT version FROM {schema}.format`)).Scan(&stored)
-	if sqlState(err) == insufficientPrivilege {
-		err = fmt.Errorf("this role needs USAGE on schema %q and its sequences, and SELECT, INSERT, UPDATE and DELETE on its tables: %w",
-			s.schema, err)
+	return stored, s.adviseGrants(err)
+}
+
+func (s *store) adviseGrants(err error) error {
+	if sqlState(err) != insufficientPrivilege {
+		return err
 	}
-	return stored, err
+	return fmt.Errorf("this role needs USAGE on schema %q and its sequences, and SELECT, INSERT, UPDATE and DELETE on its tables: %w",
+		s.schema, err)
 }

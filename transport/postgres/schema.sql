@@ -74,6 +74,7 @@ BEGIN
         DECLARE
             labels json;
             message_id text;
+            message_type text;
         BEGIN
             IF message IS NULL OR coalesce(transport, '') = '' THEN
                 RAISE 'dispatch needs a message and the name of a transport'
@@ -81,14 +82,19 @@ BEGIN
             END IF;
             -- The JSON operators refuse a NUL anywhere in the text, and a body may hold one.
             labels := replace(message::text, E'\\u0000', E'\\u0020');
-            IF json_typeof(labels -> 'id') = 'string' THEN
-                message_id := nullif(labels ->> 'id', '');
-            END IF;
+            BEGIN
+                message_type := labels ->> 'type';
+                IF json_typeof(labels -> 'id') = 'string' THEN
+                    message_id := nullif(labels ->> 'id', '');
+                END IF;
+            EXCEPTION WHEN data_exception THEN
+                -- Such as half a surrogate pair. A worker parks it, and the caller's transaction stands.
+            END;
             message_id := coalesce(message_id, gen_random_uuid()::text);
 
             INSERT INTO {schema}.messages (queue, due, dispatched_at, id, type, data)
             VALUES (transport, clock_timestamp(), clock_timestamp(), convert_to(message_id, 'UTF8'),
-                    convert_to(coalesce(labels ->> 'type', ''), 'UTF8'), convert_to(message::text, 'UTF8'));
+                    convert_to(coalesce(message_type, ''), 'UTF8'), convert_to(message::text, 'UTF8'));
             IF current_setting('wasmbus.notify', true) IS DISTINCT FROM 'off' THEN
                 PERFORM pg_notify('{name}', ':' || transport);
             END IF;

@@ -52,7 +52,7 @@ func sqlDispatch(t *testing.T, dsn string, app *pgx.Conn) {
 func sqlDispatchOddities(t *testing.T, dsn string, app *pgx.Conn) {
 	store := rt.Open(t, dsn)
 	require.NoError(t, store.Ping(t.Context()))
-	odd := []string{`[1]`, `"text"`, `null`, `{}`, `{"id": 7, "type": null}`, `{"id": ""}`}
+	odd := []string{`[1]`, `"text"`, `null`, `{}`, `{"id": 7, "type": null}`, `{"id": ""}`, `{"type": "t", "body": "\ud83d"}`}
 	for _, message := range odd {
 		require.Len(t, value[string](t, app, dispatch, message), 36)
 	}
