@@ -128,6 +128,13 @@ func TestAStreamEntryWakesAWorkerAndIsDelivered(t *testing.T) {
 	require.Equal(t, f, rt.Claim(t, store, "q", 9)[0].Foreign)
 }
 
+func TestAnInboxThatIsNoStreamIsNamed(t *testing.T) {
+	dsn, do := start(t)
+	do("LPUSH", inbox, "{}")
+	_, err := rt.Open(t, dsn).Claim(t.Context(), transport.Claim{Queue: "q", Max: 1, Lease: time.Hour})
+	require.ErrorContains(t, err, inbox+" holds a list, not a stream")
+}
+
 func TestCompetingWorkersGetEachStreamEntryOnce(t *testing.T) {
 	dsn, do := start(t)
 	const n = 600

@@ -88,6 +88,7 @@ local function label(value) return type(value) == 'string' and value ~= '' and v
 -- ingest moves up to about n entries from the inbox to the queue, and returns whether
 -- that was all. Their data is the entry's id and fields, each as "LENGTH:TEXT".
 local function ingest(q, n)
+  checkTypes('stream', q.inbox)
   local bytes = 0
   while n > 0 and bytes < 16 * 1024 * 1024 do
     local entries, ids = redis.call('XRANGE', q.inbox, '-', '+', 'COUNT', 50), {}
