@@ -24,16 +24,6 @@ type Schedule struct {
 	Message    abi.Message
 }
 
-// Next returns the first tick after t. An interval counts from the Unix epoch, so
-// that all workers agree on its ticks.
-func (s Schedule) Next(t time.Time) time.Time {
-	if s.Spec != nil {
-		return s.Spec.Next(t.In(s.Location))
-	}
-	every := s.Every.Milliseconds()
-	return time.UnixMilli((t.UnixMilli()/every + 1) * every).In(s.Location)
-}
-
 func readSchedule(name string, n node) Schedule {
 	s := Schedule{Name: name, Line: n.Line(), Location: time.UTC}
 	n.Fields(fields{

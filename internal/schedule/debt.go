@@ -42,9 +42,9 @@ func (j *job) firstDebt(ctx context.Context) (first debt, err error) {
 }
 
 func (j *job) sendElsewhere(ctx context.Context, take transport.Settle, tick, now time.Time) error {
-	owed := j.key("owed", "/"+formatTick(tick))
-	take.Writes = append(take.Writes, transport.Write{Key: owed, Int: now.Add(debtLease).UnixMilli()})
-	return j.pay(ctx, take, owed, tick)
+	owed, until := j.key("owed", "/"+formatTick(tick)), now.Add(debtLease)
+	take.Writes = append(take.Writes, transport.Write{Key: owed, Int: until.UnixMilli()})
+	return j.pay(ctx, take, owed, tick, until)
 }
 
 func (j *job) takeOver(ctx context.Context, d debt, now time.Time) error {
@@ -52,11 +52,12 @@ func (j *job) takeOver(ctx context.Context, d debt, now time.Time) error {
 	if err != nil {
 		return fmt.Errorf("the key %q in the scope %s names no tick; delete it", d.entry.Key.Name, scope)
 	}
-	return j.pay(ctx, replace(d.entry, now.Add(debtLease)), d.entry.Key, tick)
+	until := now.Add(debtLease)
+	return j.pay(ctx, replace(d.entry, until), d.entry.Key, tick, until)
 }
 
 // pay leases a debt by the settle given, sends its tick, and clears it.
-func (j *job) pay(ctx context.Context, lease transport.Settle, owed transport.Key, tick time.Time) error {
+func (j *job) pay(ctx context.Context, lease transport.Settle, owed transport.Key, tick, until time.Time) error {
 	if err := j.commit(ctx, lease); err != nil {
 		return fmt.Errorf("taking a tick: %w", err)
 	}
@@ -64,18 +65,28 @@ func (j *job) pay(ctx context.Context, lease transport.Settle, owed transport.Ke
 	if j.unique && m.Unique == nil {
 		m.Unique = &abi.Unique{Key: m.ID, For: uniqueFor}
 	}
-	// After a failure the lease ends at once. The tick is then tried before any new one,
-	// so debts do not pile up during an outage.
-	end := transport.Write{Key: owed}
 	receipt, sendErr := j.app.Bus.Dispatch(ctx, m)
-	if sendErr == nil {
-		end.Op = transport.Delete
-		j.logSent(tick, receipt)
-	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout)
 	defer cancel()
-	if err := j.commit(ctx, transport.Settle{Writes: []transport.Write{end}}); err != nil {
-		return errors.Join(sendErr, fmt.Errorf("recording a tick: %w", err))
+	if sendErr != nil {
+		return errors.Join(sendErr, j.release(ctx, owed, until))
 	}
-	return sendErr
+	j.logSent(tick, receipt)
+	if err := j.commit(ctx, transport.Settle{Writes: []transport.Write{{Key: owed, Op: transport.Delete}}}); err != nil {
+		return fmt.Errorf("recording a tick: %w", err)
+	}
+	return nil
+}
+
+// release ends a debt's lease at once. The tick is then tried before any new one, so debts
+// do not pile up during an outage. One that another worker has taken over is left alone.
+func (j *job) release(ctx context.Context, owed transport.Key, until time.Time) error {
+	e, err := j.keys.GetState(ctx, owed)
+	if err == nil && e.Int == until.UnixMilli() {
+		err = j.commit(ctx, replace(e, time.UnixMilli(0)))
+	}
+	if _, lost := errors.AsType[*transport.ConflictError](err); err == nil || lost {
+		return nil
+	}
+	return fmt.Errorf("giving up a tick: %w", err)
 }

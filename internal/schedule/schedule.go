@@ -93,12 +93,17 @@ func (s *Scheduler) Run(ctx context.Context) {
 
 func (j *job) run(ctx context.Context) {
 	backoff, wake := minBackoff, j.upSince
-	for ctx.Err() == nil {
-		if now := time.Now(); now.Round(0).Sub(wake) > maxLate {
+	// Each step checks, as a pass never ends while its store is slower than its ticks.
+	clock := func() time.Time {
+		now := time.Now()
+		if now.Round(0).Sub(wake) > maxLate {
 			j.upSince = now
 		}
+		return now
+	}
+	for ctx.Err() == nil {
 		wait := backoff
-		if next, err := j.pass(ctx, time.Now); err == nil {
+		if next, err := j.pass(ctx, clock); err == nil {
 			backoff, wake = minBackoff, sooner(next, time.Now().Add(maxSleep))
 			wait = time.Until(wake)
 		} else if ctx.Err() == nil {

@@ -223,6 +223,40 @@ func TestATickOutlivesTheWorkerThatTookIt(t *testing.T) {
 	}
 }
 
+func TestAWorkerThatThawsRevivesNoTick(t *testing.T) {
+	a, _, queue := openApart(t, "every: 1m")
+	frozen, heir, now := start(t, a, noon), start(t, a, noon), noon.Add(30*time.Second)
+	heir.jobs[0].unique = false // as when the key has expired
+	queue.fault = func(transport.Settle) error {
+		queue.fault = nil
+		owed, err := heir.jobs[0].firstDebt(t.Context())
+		assert.NoError(t, err)
+		// The bus's commits are held up by this one, so the heir's send is left out.
+		assert.NoError(t, heir.jobs[0].commit(t.Context(), transport.Settle{Writes: []transport.Write{{Key: owed.entry.Key, Op: transport.Delete}}}))
+		return context.DeadlineExceeded
+	}
+	_, err := frozen.Pass(t.Context(), now)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	pass(t, heir, now.Add(debtLease))
+	ticks, _ := sent(t, a)
+	assert.Empty(t, ticks)
+}
+
+func TestAStoreSlowerThanTheIntervalLeavesNoEndlessBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, _, queue := openApart(t, "every: 1s")
+		queue.fault = func(transport.Settle) error {
+			time.Sleep(5 * time.Second)
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute+30*time.Second)
+		defer cancel()
+		start(t, a, time.Now()).Run(ctx)
+		ticks, _ := sent(t, a)
+		assert.GreaterOrEqual(t, ticks[len(ticks)-1], "00:09")
+	})
+}
+
 func TestAnOutage(t *testing.T) {
 	for name, c := range map[string]struct {
 		lasts time.Duration

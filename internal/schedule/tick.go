@@ -16,8 +16,13 @@ const everyHour = 1<<24 - 1
 // ticks the first time, and one that is skipped ticks when the clocks change. Anything
 // else follows real time.
 func Next(s config.Schedule, t time.Time) time.Time {
-	if s.Spec == nil || s.Spec.Hour&everyHour == everyHour {
-		return s.Next(t)
+	if s.Spec == nil {
+		// Counting from the Unix epoch makes all workers agree.
+		every := s.Every.Milliseconds()
+		return time.UnixMilli((t.UnixMilli()/every + 1) * every).In(s.Location)
+	}
+	if s.Spec.Hour&everyHour == everyHour {
+		return s.Spec.Next(t.In(s.Location))
 	}
 	// The library would miss a skipped time and repeat a repeated one, so it is shown
 	// the wall clock as if that were UTC.
