@@ -103,7 +103,7 @@ func (in *instance) begin(ctx context.Context, export string, timeout time.Durat
 
 // end closes an invocation, and turns what went wrong in it into a failure.
 func (in *instance) end(err error) error {
-	in.output.flush()
+	in.output.flush(err != nil)
 	if in.broken = err != nil; in.broken {
 		err = in.failure(err)
 	}

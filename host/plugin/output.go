@@ -33,6 +33,8 @@ type output struct {
 	tail                              []byte
 	// cause is the first line of standard error that reads like a runtime's last words.
 	cause string
+	// held is standard error from the start-up. If that fails, its error has the text, and the log need not.
+	held []string
 }
 
 type stream struct {
@@ -52,9 +54,15 @@ func (o *output) reset() {
 	o.written, o.loggedLines, o.loggedBytes, o.muted, o.tail, o.cause = 0, 0, 0, false, o.tail[:0], ""
 }
 
-func (o *output) flush() {
+func (o *output) flush(failed bool) {
 	o.stdout.endLine()
 	o.stderr.endLine()
+	if !failed {
+		for _, line := range o.held {
+			o.stderr.logLine(line)
+		}
+	}
+	o.held = nil
 }
 
 func (o *output) count(n int) {
@@ -92,6 +100,14 @@ func (s *stream) endLine() {
 	if s == &s.stderr && s.cause == "" && (strings.HasPrefix(line, "panic") || strings.HasPrefix(line, "fatal error: ")) {
 		s.cause = line
 	}
+	if s != &s.stderr || s.in.export == abi.ExportHandle {
+		s.logLine(line)
+	} else if len(s.held) <= maxLoggedLines {
+		s.held = append(s.held, line)
+	}
+}
+
+func (s *stream) logLine(line string) {
 	s.record(s.level, line, nil, len(line), slog.String("stream", s.name))
 }
 

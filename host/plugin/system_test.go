@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"encoding/binary"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,17 @@ func TestOutputIsLoggedByLineWithThePluginAndTheMessage(t *testing.T) {
 	} {
 		assert.Contains(t, r.log.String(), line)
 	}
+}
+
+func TestStandardErrorAtStartUpIsInTheLogOrElseInTheError(t *testing.T) {
+	guest := wasmtest.Plugin{Init: "(call $print @text)", Data: data{"text": []byte("uneasy\n")}}
+	assert.Contains(t, newRig(t, guest, Config{}).log.String(), "msg=uneasy")
+
+	var log logBuffer
+	guest.Init += " unreachable"
+	_, err := uncached().Load(t.Context(), Config{Path: guest.File(t), Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	assert.ErrorContains(t, err, "uneasy")
+	assert.Empty(t, log.String())
 }
 
 func TestOutputPastItsShareIsDroppedForThatCallAlone(t *testing.T) {
