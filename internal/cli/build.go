@@ -57,7 +57,9 @@ func (c *cli) buildAll(ctx context.Context, cfg *config.Config, done func(buildR
 			continue
 		}
 		start := time.Now()
+		cancelNote := c.noteIfSlow("building " + p.Name + "…")
 		built, err := build.Plugin(ctx, build.Request{Source: p.Source, Output: p.Path, Log: c.errs})
+		cancelNote()
 		if err != nil {
 			return usagef("plugin %q: %w", p.Name, err)
 		}
@@ -68,6 +70,15 @@ func (c *cli) buildAll(ctx context.Context, cfg *config.Config, done func(buildR
 		done(buildResult{p.Name, p.Path, info.Size(), built, time.Since(start)})
 	}
 	return nil
+}
+
+// noteIfSlow tells a person what is keeping them waiting, unless it is cancelled soon.
+func (c *cli) noteIfSlow(note string) (cancel func() bool) {
+	return time.AfterFunc(2*time.Second, func() {
+		if c.watched && c.logFormat != "json" {
+			c.errs.Line(dim.Of(note))
+		}
+	}).Stop
 }
 
 func (c *cli) printBuild(r buildResult) {

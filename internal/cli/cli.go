@@ -82,6 +82,9 @@ func (c *cli) root() *cobra.Command {
 	root := group("wasmbus", "Process messages from durable queues with WebAssembly plugins")
 	root.Example = `  wasmbus new hello --lang go
   wasmbus dev hello`
+	root.Version = version()
+	root.SetVersionTemplate("wasmbus {{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version") // without cobra's -v, which `test` has
 	root.SilenceErrors, root.SilenceUsage = true, true
 
 	flags := root.PersistentFlags()

@@ -115,13 +115,13 @@ func (d *dev) buildAndServe(ctx context.Context, cfg *config.Config) (err error)
 	if err := d.buildAll(ctx, cfg, d.printBuild); err != nil {
 		return err
 	}
-	if d.app, err = app.Open(ctx, d.traced(app.Spec{Config: cfg, Logger: slog.New(besideTrace{d.logger().Handler()})})); err != nil {
+	trace := &trace{cli: d.cli, secrets: cfg.Secrets}
+	if d.app, err = app.Open(ctx, d.traced(app.Spec{Config: cfg, Logger: slog.New(besideTrace{d.logger().Handler(), trace})})); err != nil {
 		return err
 	}
 	defer d.app.Close()
 	s.app = d.app
 
-	trace := &trace{cli: d.cli, secrets: cfg.Secrets}
 	d.app.Bus.Observe(trace.observe)
 	if err := d.serve(ctx, s); err != nil {
 		return err

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,6 +53,8 @@ leave out.`,
 				return nil
 			case bodyType != "":
 				return errors.New("--type goes with --file; for one message, write: wasmbus dispatch TYPE [BODY]")
+			case len(args) == 1 && isMessagesFile(args[0]):
+				return fmt.Errorf("%s is a file, not a type; to send its messages, write: wasmbus dispatch --file %[1]s", args[0])
 			case len(args) > 2:
 				return errors.New(`too many arguments; put the body in quotes, as in '{"id": 7}'`)
 			}
@@ -91,6 +96,12 @@ leave out.`,
 	cmd.MarkFlagsMutuallyExclusive("file", "unique-key")
 	completeFlags(cmd, map[string]completer{"type": c.types, "then": c.types, "on-failure": c.types, "transport": c.transports, "bus": c.buses})
 	return cmd
+}
+
+// isMessagesFile tells a forgotten --file from a type, which can look just like a path.
+func isMessagesFile(arg string) bool {
+	info, err := os.Stat(arg)
+	return err == nil && !info.IsDir() && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, filepath.Ext(arg))
 }
 
 // parse returns a message that has only the stamps.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -56,6 +57,16 @@ func TestFilesGiveTheSameResultHoweverTheyWereSaved(t *testing.T) {
 		body = `{"z":9007199254740993,"a":123456789012345678901234567890,"t":["007","no","2026-01-02","é😀"],"f":1.5}`
 		line = `{"type":"a","body":` + body + `}`
 		text = "# mine\nx-q: &q {lease: 1d}\nmax_message_size: 1 MiB\ndsn: sqlite://données 1.db\ntransports:\n  q: *q\nrouting:\n  a: q # all of it\n"
+		// The body goes in unquoted, and must come out as the JSON has it.
+		scenario = `# mine
+x-q: &q {transport: q, body: ` + body + `}
+tests:
+- name: é
+  steps:
+  - dispatch: {type: a, body: {z: 9007199254740993, a: 123456789012345678901234567890, t: [007, no, 2026-01-02, é😀], f: 1.5}}
+  - advance: 1d # and still there
+  - queued: *q
+`
 	)
 	pretty, err := json.MarshalIndent(json.RawMessage(line), "", "\t")
 	require.NoError(t, err)
@@ -78,6 +89,45 @@ func TestFilesGiveTheSameResultHoweverTheyWereSaved(t *testing.T) {
 		p.write("mes messages.json", save(line+"\n"+line+"\n"))
 		p.ok("dispatch", "--file", "mes messages.json")
 		assert.Equal(t, 2, strings.Count(p.ok("show", "q", "--json"), `"body":`+body), name)
+
+		p.write("mon scénario.test.yml", save(scenario))
+		require.NoError(t, os.Rename(filepath.Join(p.dir, "wasmbus.yaml"), filepath.Join(p.dir, "wasmbus.yml")))
+		assert.Contains(t, p.ok("test"), "1 scenario passed", name)
+	}
+}
+
+func TestWhatIsAmbiguousIsRefusedWithItsFileLineAndCause(t *testing.T) {
+	t.Parallel()
+	const (
+		config, messages, scenario = "wasmbus.yaml", "m.jsonl", "a.test.yaml"
+
+		record = `{"type":"a"}` + "\n"
+		steps  = "tests: [{name: a, steps: [{handled: []},\n"
+	)
+	for _, c := range []struct{ file, text, cause string }{
+		{config, "transports:\n  a: {lease: 30}", "unit"},
+		{messages, record + `{"type":"a","delay":"30"}`, "unit"},
+		{messages, record + `{"type":"a","delay":30}`, "unit"},
+		{scenario, steps + "{advance: 30}]}]", "unit"},
+		{config, "dsn: memory://\ndsn: memory://", "duplicate key"},
+		{messages, record + `{"type":"a","type":"b"}`, "the key appears twice"},
+		{messages, record + `{"type":"a","body":{"id":1,"id":2}}`, "the key appears twice"},
+		{scenario, steps + "{dispatch: {type: a, body: {id: 1, id: 2}}}]}]", "duplicate key"},
+		{config, "\ndsn: ${WASMBUS_NOT_SET}", "WASMBUS_NOT_SET is not set"},
+		{config, "\n# caf\xe9", "not UTF-8"},
+		{messages, record + "\"caf\xe9\"", "not UTF-8"},
+		{scenario, "\n# caf\xe9", "not UTF-8"},
+	} {
+		p := newProject(t, "")
+		p.write(messages, record)
+		p.write(c.file, c.text)
+		command := []string{"dispatch", "--file", messages}
+		if c.file == scenario {
+			command = []string{"test"}
+		}
+		assert.Regexp(t, c.file+":2: .*"+c.cause, p.refused(command...))
+		p.write(config, "")
+		assert.Zero(t, p.counts("async"), c.text)
 	}
 }
 

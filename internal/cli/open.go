@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,9 @@ import (
 func (c *cli) project(dir string) (string, error) {
 	if dir != "" && c.configPath != "" {
 		return "", usagef("give either a folder or -c, not both")
+	}
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() && filepath.Ext(dir) != ".yaml" && filepath.Ext(dir) != ".yml" {
+		return "", usagef("%s is a file; give the folder that holds wasmbus.yaml", dir)
 	}
 	return cmp.Or(dir, c.configPath, "."), nil
 }

@@ -57,7 +57,9 @@ func (c *cli) test(ctx context.Context, paths []string, flags testFlags) error {
 	start := time.Now()
 	var results []scenario.Result
 	outcomes := map[scenario.Outcome]int{}
+	cancelNote := c.noteIfSlow("building and loading the plugins…")
 	for r := range scenario.RunAll(ctx, tests) {
+		cancelNote()
 		c.printScenario(r, results, flags.verbose)
 		results = append(results, r)
 		outcomes[r.Outcome]++

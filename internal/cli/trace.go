@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +28,8 @@ const (
 type trace struct {
 	*cli
 	secrets config.Secrets
+	// crashing holds the ids of the messages whose Go plugin is printing its stack.
+	crashing sync.Map
 
 	mu sync.Mutex
 	// flows numbers each correlation, so that the eye can follow one among many.
@@ -43,6 +46,7 @@ func (t *trace) observe(e host.Event) {
 	if e.Kind == host.Idle || e.Kind == host.Received {
 		return
 	}
+	t.crashing.Delete(e.Envelope.ID)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.json {
@@ -175,16 +179,41 @@ func resultsText(results []abi.Result) string {
 }
 
 // besideTrace drops the logs that a trace makes needless.
-type besideTrace struct{ slog.Handler }
+type besideTrace struct {
+	slog.Handler
+	trace *trace
+}
 
 func (h besideTrace) Handle(ctx context.Context, r slog.Record) error {
 	switch r.Message {
 	case "message failed and will be retried", "message failed for good", "worker stopped":
 		return nil
 	}
+	if h.trace.inStackDump(r) {
+		return nil
+	}
 	return h.Handler.Handle(ctx, r)
 }
 
+var stackDumpStart = regexp.MustCompile(`^goroutine \d+ \[running\]:$`)
+
+// inStackDump reports whether a record is a line of a Go panic's stack, which the failure
+// is about to show whole.
+func (t *trace) inStackDump(r slog.Record) bool {
+	attrs := map[string]string{}
+	for a := range r.Attrs {
+		attrs[a.Key] = a.Value.String()
+	}
+	if t.json || attrs["stream"] != "stderr" || attrs["id"] == "" {
+		return false
+	}
+	if stackDumpStart.MatchString(r.Message) {
+		t.crashing.Store(attrs["id"], nil)
+	}
+	_, crashing := t.crashing.Load(attrs["id"])
+	return crashing
+}
+
 func (h besideTrace) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return besideTrace{h.Handler.WithAttrs(attrs)}
+	return besideTrace{h.Handler.WithAttrs(attrs), h.trace}
 }

@@ -29,7 +29,8 @@ func (h logHandler) Enabled(_ context.Context, level slog.Level) bool {
 
 func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 	line := append([]Span{
-		Dim.Of(r.Time.Format(TimeFormat)), levelStyles[r.Level].F("  %-5s ", strings.ToLower(r.Level.String())), Plain.Of(r.Message),
+		Dim.Of(r.Time.Format(TimeFormat)), levelStyles[r.Level].F("  %-5s ", strings.ToLower(r.Level.String())),
+		Plain.Of(strings.ReplaceAll(r.Message, "\t", "    ")),
 	}, h.attrs...)
 	r.Attrs(func(a slog.Attr) bool {
 		line = append(line, h.span(a))

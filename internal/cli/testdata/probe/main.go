@@ -42,6 +42,7 @@ func init() {
 		fmt.Println(text, token)
 		return sdk.Permanent(errors.New(text + " " + token))
 	})
+	sdk.Handle("panic", func(_ *sdk.Context, text string) error { panic(text) })
 	sdk.Handle("fan", func(c *sdk.Context, n int) error {
 		c.Dispatch(slices.Repeat([]sdk.Message{{Type: "echo", Transports: []string{}}}, n)...)
 		return nil
