@@ -1,0 +1,3 @@
+dsn: ${DSN:-sqlite://wasmbus.db}
+plugins:
+  any: {path: plugin.wasm}
