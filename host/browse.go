@@ -10,8 +10,12 @@ import (
 	"github.com/wasmbus/wasmbus/transport"
 )
 
-// pageSize keeps a walk over a whole queue in bounded memory.
-const pageSize = 200
+// A walk over a whole queue reads pages, whose length follows the size of their messages.
+const (
+	firstPage = 20
+	maxPage   = 200
+	pageBytes = 32 << 20
+)
 
 // A Filter selects messages in a queue. The zero Filter selects all.
 type Filter struct {
@@ -93,7 +97,7 @@ func pages(ctx context.Context, lister transport.Lister, queue string, filter Fi
 				return
 			}
 		}
-		q := transport.Query{Queue: queue, ID: filter.ID, Type: filter.Type, After: filter.After, Limit: pageSize}
+		q := transport.Query{Queue: queue, ID: filter.ID, Type: filter.Type, After: filter.After, Limit: firstPage}
 		for {
 			page, err := lister.List(ctx, q)
 			if err != nil {
@@ -103,7 +107,11 @@ func pages(ctx context.Context, lister transport.Lister, queue string, filter Fi
 			if len(page) == 0 || !yield(page, nil) || len(page) < q.Limit {
 				return
 			}
-			q.After = page[len(page)-1].Key
+			largest := 1
+			for _, item := range page {
+				largest = max(largest, len(item.Data))
+			}
+			q.After, q.Limit = page[len(page)-1].Key, min(pageBytes/largest+1, maxPage)
 		}
 	}
 }

@@ -153,7 +153,7 @@ func TestFiltersSelectWhatIsRetriedOrRemoved(t *testing.T) {
 		var progress []int
 		_, err = r.Retry(r.Ctx, "failed", host.Filter{}, func(done int) { progress = append(progress, done) })
 		require.NoError(t, err)
-		assert.Equal(t, []int{200, 400, 450}, progress)
+		assert.Equal(t, []int{20, 220, 420, 450}, progress)
 		assert.Equal(t, "mail "+order, r.Queued("async"))
 	})
 }
