@@ -16,8 +16,8 @@ import (
 // A bare loop claims a batch, reads its bodies and acks it, with the same driver and
 // durability as ours. It has no envelope and no handler, and checks no lease.
 
-// bareBatch is the most that a worker claims at once, too.
-const bareBatch = 512
+// bareBatch is how many messages share a commit.
+const bareBatch = 256
 
 // openSQLite opens a new file as the store does, with the one connection that River asks for.
 func (l *lab) openSQLite() (*sql.DB, error) {
@@ -115,12 +115,10 @@ func bareRedis(l *lab) (r reading, err error) {
 	if err != nil {
 		return r, err
 	}
-	opts, err := goredis.ParseURL(dsn)
+	client, err := connectRedis(dsn)
 	if err != nil {
 		return r, err
 	}
-	opts.ReadTimeout, opts.WriteTimeout = time.Minute, time.Minute // filling is one long exchange
-	client := goredis.NewClient(opts)
 	defer client.Close()
 
 	const stream, group = "jobs", "workers"
@@ -132,6 +130,9 @@ func bareRedis(l *lab) (r reading, err error) {
 		}
 		return nil
 	})
+	if err == nil {
+		err = redis.filled(ctx, dsn)
+	}
 	if err != nil {
 		return r, err
 	}

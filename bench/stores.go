@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/wasmbus/wasmbus/internal/testserver"
 	_ "github.com/wasmbus/wasmbus/transport/amqp"
@@ -29,7 +32,7 @@ var (
 		return "sqlite://" + path, err
 	}}
 	postgres = store{start: server(testserver.StartPostgres), filled: tidyPostgres}
-	redis    = store{start: server(testserver.StartRedis)}
+	redis    = store{start: server(testserver.StartRedis), filled: tidyRedis}
 	nats     = store{start: server(testserver.StartNATS), broker: true}
 	rabbitMQ = store{start: server(testserver.StartRabbitMQ), broker: true}
 )
@@ -63,4 +66,38 @@ func tidyPostgres(ctx context.Context, dsn string) error {
 	}
 	_, err = conn.Exec(ctx, "CHECKPOINT")
 	return err
+}
+
+func connectRedis(dsn string) (*goredis.Client, error) {
+	opts, err := goredis.ParseURL(dsn)
+	if err != nil {
+		return nil, err
+	}
+	opts.ReadTimeout, opts.WriteTimeout = time.Minute, time.Minute // filling can be one long exchange
+	return goredis.NewClient(opts), nil
+}
+
+// tidyRedis has the log rewritten now, for the reason that tidyPostgres has.
+func tidyRedis(ctx context.Context, dsn string) error {
+	client, err := connectRedis(dsn)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	awaitRewrite := func() error {
+		for ; ; time.Sleep(10 * time.Millisecond) {
+			info, err := client.Info(ctx, "persistence").Result()
+			if err != nil || strings.Contains(info, "aof_rewrite_in_progress:0") && strings.Contains(info, "aof_rewrite_scheduled:0") {
+				return err
+			}
+		}
+	}
+	if err := awaitRewrite(); err != nil {
+		return err
+	}
+	// The server may have begun another since, which serves as well.
+	if err := client.BgRewriteAOF(ctx).Err(); err != nil && !strings.Contains(err.Error(), "in progress") {
+		return err
+	}
+	return awaitRewrite()
 }
