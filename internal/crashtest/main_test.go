@@ -46,8 +46,9 @@ type store struct {
 	program string
 	start   func(...string) (*testserver.Server, error)
 	// tenant is the DSN parameter that keeps one test's queues from another's.
-	tenant string
-	server *testserver.Server
+	tenant   string
+	server   *testserver.Server
+	startErr error
 }
 
 var (
@@ -92,12 +93,14 @@ func takeTurn(t *testing.T, turns chan struct{}) {
 	t.Cleanup(func() { <-turns })
 }
 
-func (s *store) ensureUp() (err error) {
+func (s *store) ensureUp() error {
 	if s.server != nil {
 		return s.server.Start()
 	}
-	s.server, err = s.start()
-	return err
+	if s.startErr == nil { // or each test would wait for it in vain
+		s.server, s.startErr = s.start()
+	}
+	return s.startErr
 }
 
 const localDSN = "sqlite://bus.db"

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-const startTimeout = 2 * time.Minute
+// startTimeout allows for RabbitMQ, which takes minutes on an overloaded machine.
+const startTimeout = 5 * time.Minute
 
 // spawn runs cmd as the server and waits until ready returns nil. The command's
 // process group gets the signal crash when it is killed or this process dies.
