@@ -72,8 +72,9 @@ func compileRust(ctx context.Context, j *job) error {
 		return &MissingToolError{Tool: "Rust's " + rustTarget + " target", Install: "rustup target add " + rustTarget}
 	}
 
-	cmd := j.command(ctx, rustTool("cargo"), "build", "--quiet", "--lib", "--release", "--target", rustTarget,
-		"--message-format=json-render-diagnostics")
+	// The linker's flag puts readable function names in a trap's stack.
+	cmd := j.command(ctx, rustTool("cargo"), "rustc", "--quiet", "--lib", "--release", "--target", rustTarget,
+		"--message-format=json-render-diagnostics", "--", "-Clink-arg=--demangle")
 	var events, diagnostics bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &events, &diagnostics
 	if err := cmd.Run(); err != nil {
