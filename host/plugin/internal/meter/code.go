@@ -130,8 +130,7 @@ func (c *coder) instruction(r *reader) {
 		r.memoryIndex()
 		c.run += slowWeight
 	case op == opRefFunc:
-		c.out = c.appendFunc(append(c.out, op), r)
-		c.run += slowWeight
+		c.reference(r)
 		return
 	case op == opMisc:
 		c.misc(r, false)
@@ -142,6 +141,19 @@ func (c *coder) instruction(r *reader) {
 		r.unsupported("instruction", op)
 	}
 	c.out = append(c.out, r.since(start)...)
+}
+
+// reference rewrites a ref.func to run once and then be read from a global. wazero
+// allocates each time that one runs, and keeps it all for as long as the instance.
+func (c *coder) reference(r *reader) {
+	function := c.moved(r.index("function", len(c.funcs)))
+	global := c.referenceGlobal(function)
+	c.emit(opGlobalGet, global)
+	c.out = appendU32(append(c.out, opRefIsNull, opIf, typeVoid, opRefFunc), function)
+	c.emit(opGlobalSet, global)
+	c.out = append(c.out, opEnd)
+	c.emit(opGlobalGet, global)
+	c.run += slowWeight
 }
 
 // integer rewrites an i32.const, and what follows if knowing the value helps it.

@@ -57,6 +57,8 @@ type rewriter struct {
 	importedFuncs int
 	globals       int
 	locals        uint64
+	// references has the global that was added for each function that code refers to.
+	references map[uint32]int
 	// keepSegments is set if code can name data segments, or memory may not start as zeros.
 	keepSegments bool
 }
@@ -93,16 +95,22 @@ func Rewrite(wasm []byte) (m *Module, err error) {
 	}()
 
 	sections, names := split(&reader{src: wasm, pos: len(header)})
-	w := &rewriter{}
-	out := append(make([]byte, 0, len(wasm)+len(wasm)/8), header...)
+	w, contents := &rewriter{references: map[uint32]int{}}, map[byte][]byte{}
 	for _, id := range sectionOrder {
 		r := sections[id]
 		if r == nil && slices.Contains(extendedSections, id) {
 			r = &reader{src: []byte{0}} // an empty vector
 		}
 		if r != nil {
-			out = appendSized(append(out, id), w.section(id, r))
+			contents[id] = w.section(id, r)
 			r.finish()
+		}
+	}
+	contents[sectionGlobal] = w.addGlobals(contents[sectionGlobal]) // only the code tells how many
+	out := append(make([]byte, 0, len(wasm)+len(wasm)/8), header...)
+	for _, id := range sectionOrder {
+		if content, ok := contents[id]; ok {
+			out = appendSized(append(out, id), content)
 		}
 	}
 	if names != nil {
@@ -141,6 +149,13 @@ func (w *rewriter) refuelFunc() int    { return w.importedFuncs }
 func (w *rewriter) growTableFunc() int { return w.importedFuncs + 1 }
 func (w *rewriter) fuelGlobal() int    { return w.globals }
 func (w *rewriter) sizeGlobal() int    { return w.globals + 1 }
+
+func (w *rewriter) referenceGlobal(function uint32) int {
+	if _, ok := w.references[function]; !ok {
+		w.references[function] = w.sizeGlobal() + 1 + len(w.references)
+	}
+	return w.references[function]
+}
 
 // moved returns a function's new index. The added imports come before every
 // function that the module defines.

@@ -160,6 +160,22 @@ func TestEveryReferenceToAFunctionFollowsIt(t *testing.T) {
 	assert.EqualValues(t, 7, m.grown, "the host hears of table growth")
 }
 
+func TestALoopOfReferencesTakesNoHostMemory(t *testing.T) {
+	m := newMachine(t, wazero.NewRuntimeConfig())
+	run := m.start(t, rewrite(t, wasmtest.Module(t, `(table 2 funcref) (elem declare func $one $two)
+		(func $one (result i32) (i32.const 1)) (func $two (result i32) (i32.const 2))
+		(func (export "run") (result i32) (local $n i32)
+		  (loop (table.set (i32.const 0) (ref.func $one)) (table.set (i32.const 1) (ref.func $two))
+		    (br_if 0 (i32.lt_u (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 10000))))
+		  (i32.sub (call_indirect (result i32) (i32.const 1)) (call_indirect (result i32) (i32.const 0))))`))).ExportedFunction("run")
+	allocations := testing.AllocsPerRun(1, func() {
+		got, err := run.Call(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, []uint64{1}, got)
+	})
+	assert.Less(t, allocations, 1000.0)
+}
+
 func TestAModuleCannotNameWhatIsAdded(t *testing.T) {
 	for source, want := range map[string]string{
 		`(func (global.set 0 (i32.const 1000)))`:                 "global 0 does not exist",

@@ -11,10 +11,7 @@ func (w *rewriter) section(id byte, r *reader) []byte {
 	case sectionImport:
 		return extend(r, w.importEntry, addedImport(ImportRefuel, len(w.types)), addedImport(ImportGrowTable, len(w.types)+1))
 	case sectionGlobal:
-		variable := func(initial int64) []byte {
-			return append(appendSigned([]byte{typeI32, 1, opI32Const}, initial), opEnd)
-		}
-		return extend(r, w.global, variable(Ration), variable(0))
+		return extend(r, w.global)
 	case sectionExport:
 		return extend(r, w.export)
 	case sectionStart:
@@ -122,6 +119,21 @@ func (w *rewriter) global(out []byte, r *reader) []byte {
 	r.byte() // mutability
 	out = w.expression(append(out, r.since(start)...), r)
 	w.globals++
+	return out
+}
+
+// addGlobals appends the fuel, the size and the references to a section of globals.
+func (w *rewriter) addGlobals(section []byte) []byte {
+	const mutable = 1
+	r, counters := reader{src: section}, []int64{Ration, 0}
+	out := appendU32(nil, r.count()+len(counters)+len(w.references))
+	out = append(out, section[r.pos:]...)
+	for _, initial := range counters {
+		out = append(appendSigned(append(out, typeI32, mutable, opI32Const), initial), opEnd)
+	}
+	for range len(w.references) {
+		out = append(out, typeFuncref, mutable, opRefNull, typeFuncref, opEnd)
+	}
 	return out
 }
 
