@@ -11,7 +11,7 @@ import (
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/host/plugin/internal/egress"
-	"github.com/wasmbus/wasmbus/host/plugin/internal/redact"
+	"github.com/wasmbus/wasmbus/internal/redact"
 	"github.com/wasmbus/wasmbus/internal/units"
 )
 
@@ -59,7 +59,8 @@ func (r *Runtime) newPlugin(cfg Config) (*Plugin, error) {
 		return nil, fmt.Errorf("plugin %q: %w", cfg.Name, err)
 	}
 	p := &Plugin{
-		runtime: r, cfg: cfg, http: egress.New(rules, cfg.HTTP),
+		runtime: r, cfg: cfg,
+		http:    egress.New(rules, 2*cfg.Concurrency, cfg.HTTP), // two modules serve during a reload
 		secrets: redact.New(slices.Concat(cfg.Secrets, cfg.Allow.secrets())),
 	}
 	if cfg.Config == nil {

@@ -210,6 +210,8 @@ func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 	err := c.Secrets.RedactError(cause)
 	assert.EqualError(t, err, "sent [redacted]")
 	assert.ErrorIs(t, err, cause)
+	// A token that came from a file is used without its newline, and errors quote and escape.
+	assert.Equal(t, `[redacted] "[redacted]" ?k=[redacted]`, Secrets{"from-a-file\n", `say "when"`}.Redact(`from-a-file "say \"when\"" ?k=say+%22when%22`))
 
 	var out bytes.Buffer
 	log := c.Secrets.RedactLogger(slog.New(slog.NewTextHandler(&out, nil)))

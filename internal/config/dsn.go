@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/wasmbus/wasmbus/internal/redact"
 )
 
 // A DSN points at a store. It prints without its password.
@@ -28,7 +30,7 @@ func (d DSN) String() string {
 	var shown strings.Builder
 	at := 0
 	for _, span := range d.secretSpans() {
-		shown.WriteString(d.URL[at:span[0]] + redacted)
+		shown.WriteString(d.URL[at:span[0]] + redact.Mark)
 		at = span[1]
 	}
 	return shown.String() + d.URL[at:]

@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
+
+	"github.com/wasmbus/wasmbus/internal/redact"
 )
 
-const (
-	redacted = "[redacted]"
-	// Hiding a value as short as "true" or "8080" would garble every log.
-	minSecret = 6
-)
+// Hiding a value as short as "true" or "8080" would garble every log.
+const minSecret = 6
 
-// Secrets is text to keep out of logs and errors, longest first.
+// Secrets is text to keep out of logs and errors.
 type Secrets []string
 
 func (s *Secrets) add(values ...string) {
@@ -23,15 +21,14 @@ func (s *Secrets) add(values ...string) {
 			*s = append(*s, v)
 		}
 	}
-	slices.SortStableFunc(*s, func(a, b string) int { return len(b) - len(a) })
 }
 
 // Redact blanks the secrets out of text.
 func (s Secrets) Redact(text string) string {
-	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, redacted)
+	if len(s) == 0 {
+		return text
 	}
-	return text
+	return redact.New(s).Text(text)
 }
 
 // RedactError returns an error that wraps err, and has no secret in its text.
@@ -58,16 +55,16 @@ func (s Secrets) RedactLogger(log *slog.Logger) *slog.Logger {
 	if len(s) == 0 {
 		return log
 	}
-	return slog.New(redactor{log.Handler(), s})
+	return slog.New(redactor{log.Handler(), redact.New(s)})
 }
 
 type redactor struct {
 	slog.Handler
-	secrets Secrets
+	secrets redact.Redactor
 }
 
 func (h redactor) Handle(ctx context.Context, r slog.Record) error {
-	clean := slog.NewRecord(r.Time, r.Level, h.secrets.Redact(r.Message), r.PC)
+	clean := slog.NewRecord(r.Time, r.Level, h.secrets.Text(r.Message), r.PC)
 	r.Attrs(func(a slog.Attr) bool {
 		clean.AddAttrs(h.redact(a))
 		return true
@@ -97,7 +94,7 @@ func (h redactor) redact(a slog.Attr) slog.Attr {
 		a.Value = slog.GroupValue(h.redactAll(v.Group())...)
 	case slog.KindString, slog.KindAny:
 		text := fmt.Sprint(v.Any())
-		if clean := h.secrets.Redact(text); clean != text {
+		if clean := h.secrets.Text(text); clean != text {
 			a.Value = slog.StringValue(clean)
 		}
 	}

@@ -25,6 +25,8 @@ const (
 	MaxResponse  = 8 << 20
 	maxHeaders   = 256 << 10
 	maxRedirects = 10
+	// spareConns is how many connections to an origin a plugin may have beyond its need.
+	spareConns = 64
 )
 
 // A Client serves one plugin.
@@ -35,16 +37,17 @@ type Client struct {
 	anywhere, publicOnly http.RoundTripper
 }
 
-// New returns a client that uses the network, or stub if that is not nil.
-func New(rules []Rule, stub http.RoundTripper) *Client {
+// New returns a client for so many requests at once. It uses the network, or stub if
+// that is not nil.
+func New(rules []Rule, atOnce int, stub http.RoundTripper) *Client {
 	if stub != nil {
 		return &Client{rules: rules, anywhere: stub, publicOnly: stub}
 	}
-	return &Client{rules: rules, anywhere: newTransport(nil), publicOnly: newTransport(refusePrivate)}
+	return &Client{rules: rules, anywhere: newTransport(atOnce, nil), publicOnly: newTransport(atOnce, refusePrivate)}
 }
 
 // newTransport sets no proxy, which would reach addresses that were never checked.
-func newTransport(control func(network, address string, _ syscall.RawConn) error) *http.Transport {
+func newTransport(atOnce int, control func(network, address string, _ syscall.RawConn) error) *http.Transport {
 	return &http.Transport{
 		DialContext:            (&net.Dialer{Timeout: 30 * time.Second, Control: control}).DialContext,
 		ForceAttemptHTTP2:      true,
@@ -53,6 +56,8 @@ func newTransport(control func(network, address string, _ syscall.RawConn) error
 		MaxIdleConns:           256,
 		MaxIdleConnsPerHost:    64,
 		MaxResponseHeaderBytes: maxHeaders,
+		// A dial outlives its request, so a guest that keeps timing out could use up every socket.
+		MaxConnsPerHost: atOnce + spareConns,
 	}
 }
 

@@ -2,7 +2,9 @@ package egress
 
 import (
 	"compress/gzip"
+	"context"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -26,7 +28,7 @@ func rule(t *testing.T, text string, headers map[string]string) Rule {
 }
 
 func client(t *testing.T, rules ...Rule) *Client {
-	c := New(rules, nil)
+	c := New(rules, 1, nil)
 	t.Cleanup(c.Close)
 	return c
 }
@@ -61,6 +63,7 @@ func TestAnOriginMatchesBySchemeHostAndPort(t *testing.T) {
 		"https://api.example.com@other.test":    false,
 		"https://example.org":                   false,
 		"https://notexample.org":                false,
+		"https://[2001:db8::1%25.example.org]":  false,
 		"https://other.test/?x=api.example.com": false,
 	} {
 		u, err := url.Parse(target)
@@ -173,6 +176,28 @@ func TestABadRequestOrResponseHasItsCode(t *testing.T) {
 		require.NotNil(t, fault, test.request)
 		assert.Equal(t, test.code, fault.Code, fault.Message)
 	}
+}
+
+func TestRequestsThatTimeOutLeaveFewConnectionsBehind(t *testing.T) {
+	// The server never answers a handshake, which goes on after its request has ended.
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silent.Close()
+	server := "https://" + silent.Addr().String()
+	c := client(t, rule(t, server, nil))
+	transport := c.anywhere.(*http.Transport)
+	transport.TLSHandshakeTimeout = 0
+	var dials atomic.Int32
+	dial := transport.DialContext
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		dials.Add(1)
+		return dial(ctx, network, address)
+	}
+	for range 3 * spareConns {
+		_, fault := c.Do(t.Context(), &abi.HTTPRequest{URL: server, Timeout: time.Millisecond})
+		require.Equal(t, abi.CodeTimeout, fault.Code)
+	}
+	assert.LessOrEqual(t, int(dials.Load()), 1+spareConns)
 }
 
 func TestNoProxyIsUsed(t *testing.T) {

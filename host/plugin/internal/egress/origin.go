@@ -78,7 +78,9 @@ func match(rules []Rule, o origin) (best *Rule, exact bool) {
 		if !wild && r.host == o.host {
 			return r, true
 		}
-		if wild && strings.HasSuffix(o.host, suffix) && (best == nil || len(r.host) > len(best.host)) {
+		// An IPv6 address can end in a zone that reads like a name, and is below no name.
+		below := suffix == "" || strings.HasSuffix(o.host, suffix) && !strings.Contains(o.host, ":")
+		if wild && below && (best == nil || len(r.host) > len(best.host)) {
 			best = r
 		}
 	}

@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-const (
-	mark = "[redacted]"
-	// A shorter value is no secret, and blanking it would garble every message.
-	shortest = 4
-)
+// Mark stands in for a secret.
+const Mark = "[redacted]"
+
+// A shorter value is no secret, and blanking it would garble every message.
+const shortest = 4
 
 // A Redactor knows a set of secrets. Its zero value knows none.
 type Redactor struct {
@@ -70,7 +70,7 @@ func (r Redactor) Slice(s string, from, to int) string {
 		if !hidden[i] {
 			b.WriteByte(s[i])
 		} else if i == from || !hidden[i-1] {
-			b.WriteString(mark)
+			b.WriteString(Mark)
 		}
 	}
 	return strings.ToValidUTF8(b.String(), "\uFFFD")
