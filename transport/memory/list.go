@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/transport"
 )
 
@@ -49,13 +49,7 @@ func (s *Store) List(_ context.Context, query transport.Query) ([]transport.Item
 }
 
 func (m *message) matches(q transport.Query) bool {
-	if q.ID != "" && q.ID != m.id {
-		return false
-	}
-	if prefix, ok := strings.CutSuffix(q.Type, "*"); ok {
-		return strings.HasPrefix(m.typ, prefix)
-	}
-	return q.Type == "" || q.Type == m.typ
+	return (q.ID == "" || q.ID == m.id) && (q.Type == "" || abi.MatchType(q.Type, m.typ))
 }
 
 // Take implements [transport.Lister].
