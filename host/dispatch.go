@@ -38,7 +38,7 @@ func (b *Bus) DispatchAll(ctx context.Context, messages []abi.Message) ([]abi.Re
 		var err error
 		if envs[i], routes[i], err = b.open(ctx, m); err != nil {
 			if refusal, ok := errors.AsType[*InvalidError](err); ok {
-				refusal.within(fmt.Sprintf("[%d]", i))
+				err = refusal.within(fmt.Sprintf("[%d]", i))
 			}
 			return nil, err
 		}
