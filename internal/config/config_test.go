@@ -226,6 +226,10 @@ func TestADSNPrintsWithoutItsPassword(t *testing.T) {
 		"postgres://u@db/x?password=a@b&c=": "postgres://u@db/x?password=[redacted]&c=",
 		"redis://:a@db:6379":                "redis://:[redacted]@db:6379",
 		"nats://token@db":                   "nats://[redacted]@db",
+		"nats://token@a:4222,token@b:4222":  "nats://[redacted]@b:4222",
+		"redis://password@db:6379":          "redis://[redacted]@db:6379",
+		"valkeys://password@db":             "valkeys://[redacted]@db",
+		"host=db password=a":                "[redacted]",
 		"amqp://db:5672":                    "amqp://db:5672",
 		"sqlite://C:/a@b.db":                "sqlite://C:/a@b.db",
 	} {

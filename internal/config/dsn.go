@@ -27,6 +27,9 @@ func (d DSN) IsSync() bool { return d.Scheme() == "sync" }
 func (d DSN) IsLocal() bool { return d.IsSync() || d.Scheme() == "sqlite" || d.Scheme() == "memory" }
 
 func (d DSN) String() string {
+	if !strings.Contains(d.URL, "://") {
+		return redact.Mark // it is no URL, so any part could be the password
+	}
 	var shown strings.Builder
 	at := 0
 	for _, span := range d.secretSpans() {
@@ -48,7 +51,11 @@ func (d DSN) passwords() (found []string) {
 	return found
 }
 
-var secretParameter = regexp.MustCompile(`(?i)[?&][a-z_]*(?:password|token|secret)=([^&]+)`)
+var (
+	secretParameter = regexp.MustCompile(`(?i)[?&][a-z_]*(?:password|token|secret)=([^&]+)`)
+	// These schemes read a name with no password as a token or as the password.
+	loneNameIsSecret = regexp.MustCompile(`^(nats|tls|redis|valkey)`)
+)
 
 // secretSpans finds the secrets without parsing the URL, since a password with a
 // character that needed escaping must be hidden too.
@@ -63,10 +70,12 @@ func (d DSN) secretSpans() (spans [][2]int) {
 		end = parameters[0][0]
 	}
 	if at := strings.LastIndex(d.URL[:end], "@"); at > start {
-		if colon := strings.Index(d.URL[start:at], ":"); colon >= 0 {
-			spans = append(spans, [2]int{start + colon + 1, at})
-		} else if strings.Contains(d.Scheme(), "nats") || d.Scheme() == "tls" {
-			spans = append(spans, [2]int{start, at}) // a lone name is a token there
+		name, _, hasPassword := strings.Cut(d.URL[start:at], ":")
+		// In a list of servers, the first colon can come after the first server's token.
+		if lone := !hasPassword || strings.Contains(name, "@"); lone && loneNameIsSecret.MatchString(d.Scheme()) {
+			spans = append(spans, [2]int{start, at})
+		} else if hasPassword {
+			spans = append(spans, [2]int{start + len(name) + 1, at})
 		}
 	}
 	for _, p := range parameters {
