@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/internal/testenv"
 	"github.com/wasmbus/wasmbus/internal/wasmtest"
 )
 
@@ -142,7 +143,7 @@ func TestADamagedCacheIsRebuilt(t *testing.T) {
 }
 
 func TestACacheThatCannotBeWrittenIsOnlyAWarning(t *testing.T) {
-	path, log := wasmtest.Plugin{}.File(t), &logBuffer{}
+	path, log := wasmtest.Plugin{}.File(t), &testenv.Buffer{}
 	runtime := NewRuntime(RuntimeConfig{CacheDir: filepath.Join(path, "below a file")})
 	p, err := runtime.Load(t.Context(), Config{Path: path, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	require.NoError(t, err)

@@ -3,8 +3,6 @@ package plugin
 import (
 	"context"
 	"log/slog"
-	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/host"
+	"github.com/wasmbus/wasmbus/internal/testenv"
 	"github.com/wasmbus/wasmbus/internal/wasmtest"
 	"github.com/wasmbus/wasmbus/transport"
 	"github.com/wasmbus/wasmbus/transport/memory"
@@ -29,24 +28,7 @@ type rig struct {
 	*Plugin
 	t   testing.TB
 	bus *host.Bus
-	log *logBuffer
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
+	log *testenv.Buffer
 }
 
 func uncached() *Runtime { return NewRuntime(RuntimeConfig{CacheDir: "off"}) }
@@ -59,7 +41,7 @@ func newRig(t testing.TB, guest wasmtest.Plugin, cfg Config) *rig {
 
 func loadRig(t testing.TB, runtime *Runtime, cfg Config) *rig {
 	t.Helper()
-	r := &rig{t: t, log: &logBuffer{}}
+	r := &rig{t: t, log: &testenv.Buffer{}}
 	cfg.Name, cfg.Logger = "guest", slog.New(slog.NewTextHandler(r.log, nil))
 	var err error
 	r.Plugin, err = runtime.Load(t.Context(), cfg)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/internal/testenv"
 	"github.com/wasmbus/wasmbus/internal/wasmtest"
 )
 
@@ -78,7 +79,7 @@ func TestStandardErrorAtStartUpIsInTheLogOrElseInTheError(t *testing.T) {
 	guest := wasmtest.Plugin{Init: "(call $print @text)", Data: data{"text": []byte("uneasy\n")}}
 	assert.Contains(t, newRig(t, guest, Config{}).log.String(), "msg=uneasy")
 
-	var log logBuffer
+	var log testenv.Buffer
 	guest.Init += " unreachable"
 	_, err := uncached().Load(t.Context(), Config{Path: guest.File(t), Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	assert.ErrorContains(t, err, "uneasy")

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -62,7 +61,7 @@ type process struct {
 	*exec.Cmd
 	t              *testing.T
 	stdin          *os.File
-	stdout, stderr output
+	stdout, stderr testenv.Buffer
 	exited         chan struct{}
 }
 
@@ -105,23 +104,6 @@ func (r *process) await(text string, times int) {
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
-}
-
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
 }
 
 func decode[T any](t *testing.T, text string) (values []T) {

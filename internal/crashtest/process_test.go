@@ -3,13 +3,11 @@
 package crashtest
 
 import (
-	"bytes"
 	"os"
 	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/stretchr/testify/require"
@@ -21,25 +19,8 @@ import (
 type process struct {
 	project  *project
 	cmd      *exec.Cmd
-	out, log output
+	out, log testenv.Buffer
 	exited   chan struct{}
-}
-
-type output struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (o *output) Write(data []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(data)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
 }
 
 func (p *project) spawn(cmd *exec.Cmd, env ...string) *process {
