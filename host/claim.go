@@ -23,7 +23,10 @@ const (
 	// as nothing tells it when another worker has finished.
 	pollInterval  = time.Second
 	drainInterval = 200 * time.Millisecond
-	storeTimeout  = 30 * time.Second
+	// lull is the wait after a claim that emptied its queue. Looking again at once would
+	// find nothing, and be in the way of the settle and of the claim for its next step.
+	lull         = 5 * time.Millisecond
+	storeTimeout = 30 * time.Second
 )
 
 // claim starts a claim on each lane that wants messages and may have some.
@@ -108,11 +111,26 @@ func (l *lane) claim(want int) {
 			l.accept(got.Deliveries)
 			if err != nil {
 				l.failed(err)
-			} else {
-				l.claimed(got, epoch)
+				return
+			}
+			l.claimed(got, epoch)
+			// In strict order, the lanes below would wait out the lull too.
+			if l.emptiedBy(c, got) && !s.cfg.StrictOrder {
+				l.due = false
+				l.poll.Reset(lull)
 			}
 		}
 	})
+}
+
+// emptiedBy reports whether a claim got messages, and all that were due. A broker's
+// answer does not say, as it holds only what had arrived from the server.
+func (l *lane) emptiedBy(c transport.Claim, got transport.Claimed) bool {
+	n, size := len(got.Deliveries), 0
+	for i := range n {
+		size += len(got.Deliveries[i].Data)
+	}
+	return l.store.features.Atomic && !got.Throttled && n > 0 && n < c.Max && size <= c.MaxBytes
 }
 
 // throttle stands in for a claim that the worker's own rate forbids for now.
