@@ -27,15 +27,15 @@ func (s *store) Commit(ctx context.Context, settles []transport.Settle) []transp
 	for i, ack := range acks {
 		if ack != nil && b.errs[i] == nil {
 			b.add(i, ack)
+			// An ack is tried once. A server that forgot the delivery in a crash never answers
+			// it, and delivers the message again only when workers go on claiming.
+			s.leases.remove(*settles[i].Lease)
 		}
 	}
 	b.flush()
 
 	results := make([]transport.Result, len(settles))
 	for i, err := range b.errs {
-		if err == nil && acks[i] != nil {
-			s.leases.remove(*settles[i].Lease)
-		}
 		results[i].Err = s.wrap(err)
 	}
 	return results

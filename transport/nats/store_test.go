@@ -1,6 +1,7 @@
 package nats_test
 
 import (
+	"context"
 	"crypto/rand"
 	"strconv"
 	"strings"
@@ -100,6 +101,24 @@ func TestStore(t *testing.T) {
 			c.NoError(c.try(c.sending(0, "m")))
 			c.Len(c.ready(transport.Claim{Max: 5, Lease: time.Hour}), 1)
 		}
+	})
+
+	run("an ack that the server ignores does not hold its settle for ever", func(c client) {
+		c.NoError(c.try(c.sending(0, "m")))
+		d := c.next(time.Hour)
+		// A crash can take a consumer back to before a delivery, as this does.
+		consumer, err := js.Consumer(c.t.Context(), "wasmbus-"+c.queue, "workers")
+		c.NoError(err)
+		c.NoError(js.DeleteConsumer(c.t.Context(), "wasmbus-"+c.queue, "workers"))
+		_, err = js.CreateConsumer(c.t.Context(), "wasmbus-"+c.queue, consumer.CachedInfo().Config)
+		c.NoError(err)
+
+		ack := transport.Settle{Lease: &d.Lease}
+		ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Second)
+		defer cancel()
+		c.Error(c.store.Commit(ctx, []transport.Settle{ack})[0].Err)
+		c.ErrorIs(c.try(ack), transport.ErrLeaseLost)
+		c.Equal("m", string(c.next(time.Hour).Data))
 	})
 
 	run("a claim ends cleanly at every byte limit", func(c client) {
