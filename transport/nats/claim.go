@@ -102,6 +102,8 @@ func (s *store) fetch(ctx context.Context, c *conn, q *queue, claim transport.Cl
 			switch status, why := msg.Header.Get("Status"), msg.Header.Get("Description"); {
 			case status == "404" || status == "408":
 				return msgs, nil
+			case strings.EqualFold(why, "Batch Completed"):
+				// This follows the pull before, which had bytes to spare.
 			case strings.EqualFold(why, "Message Size Exceeds MaxBytes"):
 				// The server stops short of the limit, and a claim ends just past it.
 				batch, oneMore = 0, true

@@ -3,6 +3,7 @@ package nats_test
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -119,6 +120,12 @@ func TestStore(t *testing.T) {
 		c.Error(c.store.Commit(ctx, []transport.Settle{ack})[0].Err)
 		c.ErrorIs(c.try(ack), transport.ErrLeaseLost)
 		c.Equal("m", string(c.next(time.Hour).Data))
+	})
+
+	run("a claim that takes several pulls leaves nothing leased to nobody", func(c client) {
+		c.NoError(c.try(c.sending(0, slices.Repeat([]string{"m"}, 700)...)))
+		c.Len(c.ready(transport.Claim{Max: 600, MaxBytes: 8 << 20, Lease: time.Hour}), 600)
+		c.holds(transport.Counts{Ready: 100, Leased: 600})
 	})
 
 	run("a claim ends cleanly at every byte limit", func(c client) {
