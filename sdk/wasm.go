@@ -47,7 +47,7 @@ func handle(size uint32) {
 	pending.Unlock()
 	// Nothing runs between calls, so the collector's and the finalizers' goroutines
 	// need a turn. Now and then is enough, as allocating does its share of collecting.
-	if served++; served%8 == 0 {
+	if served++; served%32 == 0 {
 		runtime.Gosched()
 	}
 	reply(instance.handle(request))
