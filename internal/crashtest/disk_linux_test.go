@@ -30,7 +30,7 @@ func TestAWorkerOutlivesAFullDisk(t *testing.T) {
 		g.open()
 		w.awaitLog("cannot settle")
 
-		dispatch := p.spawn(exec.Command("sh", "-c", `ulimit -f 0 && exec "$@"`, "sh", testenv.CLI(t), "dispatch", "step", `{"chain": -1}`))
+		dispatch := p.spawn(exec.Command(testenv.Tool(t, "sh"), "-c", `ulimit -f 0 && exec "$@"`, "sh", testenv.CLI(t), "dispatch", "step", `{"chain": -1}`))
 		requireNotStored(t, dispatch, "bus.db")
 
 		sitOutOutage()

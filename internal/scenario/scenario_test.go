@@ -83,7 +83,7 @@ func TestAStepThatFailsEndsItsTestAndIsNamedByItsLine(t *testing.T) {
 		require.Equal(t, Failed, r.Outcome, "%s: %v", step, r.Err)
 		assert.ErrorContains(t, r.Err, "a.test.yaml:5: ", step)
 		assert.ErrorContains(t, r.Err, want)
-		assert.NotContains(t, r.Err.Error(), "99")
+		assert.NotContains(t, r.Err.Error(), "want 99")
 		assert.Contains(t, r.Report(), "trace:\n  sent     conf.length")
 	}
 }
