@@ -55,8 +55,14 @@ func (s *store) fetchReady(ctx context.Context, c *conn, q *queue, claim transpo
 	for pause := time.Millisecond; ; pause *= 2 {
 		start := time.Now()
 		msgs, err := s.fetch(ctx, c, q, claim)
-		if len(msgs) > 0 || err != nil || claim.Max <= 0 || pause > time.Second {
+		if len(msgs) > 0 || err != nil || claim.Max <= 0 {
 			return msgs, start, err
+		}
+		if pause > time.Second {
+			if rescued, err := q.rescue(ctx, c); !rescued {
+				return nil, start, err
+			}
+			continue
 		}
 		if counts, err := q.count(ctx, c); err != nil || counts.Ready == 0 {
 			return nil, start, err

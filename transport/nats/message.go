@@ -55,6 +55,10 @@ func (q *queue) delivery(msg *nats.Msg) (transport.Delivery, error) {
 	if err != nil {
 		return transport.Delivery{}, fmt.Errorf("reading a message from %s: %w", q.stream, err)
 	}
+	return deliveryOf(msg, meta), nil
+}
+
+func deliveryOf(msg *nats.Msg, meta *nats.MsgMetadata) transport.Delivery {
 	earlier, _ := strconv.ParseUint(msg.Header.Get(expiriesHeader), 10, 16)
 	d := transport.Delivery{Data: msg.Data, Expiries: int(earlier + meta.NumDelivered - 1)}
 	if d.Lease.Key = msg.Header.Get(keyHeader); d.Lease.Key == "" {
@@ -65,7 +69,7 @@ func (q *queue) delivery(msg *nats.Msg) (transport.Delivery, error) {
 	if isEnvelope := len(msg.Data) > 0 && msg.Data[0]>>5 == 5; !isEnvelope && msg.Header.Get(formatHeader) == "" {
 		d.Foreign = foreign(msg.Header, d.Lease.Key, meta.Timestamp)
 	}
-	return d, nil
+	return d
 }
 
 func foreign(header nats.Header, key string, stored time.Time) *transport.Foreign {

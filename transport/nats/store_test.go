@@ -128,6 +128,23 @@ func TestStore(t *testing.T) {
 		c.holds(transport.Counts{Ready: 100, Leased: 600})
 	})
 
+	run("a message that the consumer has forgotten is delivered again", func(c client) {
+		c.Empty(c.ready(transport.Claim{Max: 1, Lease: time.Second}))
+		// With this limit the consumer forgets a message, as it can in a crash.
+		consumer, err := js.Consumer(c.t.Context(), "wasmbus-"+c.queue, "workers")
+		c.NoError(err)
+		config := consumer.CachedInfo().Config
+		config.MaxDeliver = 1
+		_, err = js.UpdateConsumer(c.t.Context(), "wasmbus-"+c.queue, config)
+		c.NoError(err)
+
+		c.NoError(c.try(c.sending(0, "m")))
+		first, again := c.next(100*time.Millisecond), c.next(time.Hour)
+		c.Equal(first.Lease.Key, again.Lease.Key)
+		c.Equal(1, again.Expiries)
+		c.holds(transport.Counts{Leased: 1})
+	})
+
 	run("a claim ends cleanly at every byte limit", func(c client) {
 		for maxBytes := 150; maxBytes < 400; maxBytes++ {
 			c.NoError(c.try(c.sending(0, strings.Repeat("x", 150), strings.Repeat("y", 250))))
