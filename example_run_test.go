@@ -51,7 +51,7 @@ func ExampleBus_HTTPHandler() {
 	}
 	defer bus.Close()
 
-	handler, err := bus.HTTPHandler(wasmbus.HandlerConfig{})
+	handler, err := bus.HTTPHandler(wasmbus.HTTPHandlerConfig{})
 	if err != nil {
 		log.Fatal(err)
 	}

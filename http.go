@@ -7,8 +7,8 @@ import (
 	"github.com/wasmbus/wasmbus/internal/product/server"
 )
 
-// HandlerConfig describes a [Bus.HTTPHandler]. The zero value works.
-type HandlerConfig struct {
+// HTTPHandlerConfig describes a [Bus.HTTPHandler]. The zero value works.
+type HTTPHandlerConfig struct {
 	// Metrics, if not nil, is served at /metrics. Package telemetry has the handler that the
 	// command uses.
 	Metrics http.Handler
@@ -29,7 +29,7 @@ type HandlerConfig struct {
 // from this machine are answered. The health checks cover the stores, and the workers that
 // [Bus.Run] and [Bus.Work] have started. The dashboard records its charts from now until
 // [Bus.Close].
-func (b *Bus) HTTPHandler(cfg HandlerConfig) (http.Handler, error) {
+func (b *Bus) HTTPHandler(cfg HTTPHandlerConfig) (http.Handler, error) {
 	if err := b.LoadPlugins(context.Background()); err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func TestLazyPluginsAreLoadedOnlyToHandle(t *testing.T) {
 
 	assert.ErrorContains(t, bus.Work(t.Context(), host.WorkerConfig{UntilIdle: true}), "missing.wasm")
 	assert.ErrorContains(t, bus.Run(t.Context(), wasmbus.RunConfig{}), "missing.wasm")
-	_, err = bus.HTTPHandler(wasmbus.HandlerConfig{})
+	_, err = bus.HTTPHandler(wasmbus.HTTPHandlerConfig{})
 	assert.ErrorContains(t, err, "missing.wasm")
 }
 
@@ -101,7 +101,7 @@ func TestWhomAMountedHandlerAnswers(t *testing.T) {
 	token, crossSite := http.Header{"Authorization": {"Bearer open-sesame"}}, http.Header{"Sec-Fetch-Site": {"cross-site"}}
 	for name, c := range map[string]struct {
 		token  string
-		cfg    wasmbus.HandlerConfig
+		cfg    wasmbus.HTTPHandlerConfig
 		from   string
 		header http.Header
 		want   int
@@ -110,9 +110,9 @@ func TestWhomAMountedHandlerAnswers(t *testing.T) {
 		"no token, another":         {from: remote, want: 403},
 		"a token that is sent":      {token: "open-sesame", from: remote, header: token, want: 200},
 		"a token that is not":       {token: "open-sesame", from: local, want: 401},
-		"own auth":                  {token: "open-sesame", cfg: wasmbus.HandlerConfig{OwnAuth: true}, from: remote, want: 200},
-		"own auth, another site":    {cfg: wasmbus.HandlerConfig{OwnAuth: true}, from: remote, header: crossSite, want: 403},
-		"webhooks and nothing else": {cfg: wasmbus.HandlerConfig{WebhooksOnly: true}, from: local, want: 404},
+		"own auth":                  {token: "open-sesame", cfg: wasmbus.HTTPHandlerConfig{OwnAuth: true}, from: remote, want: 200},
+		"own auth, another site":    {cfg: wasmbus.HTTPHandlerConfig{OwnAuth: true}, from: remote, header: crossSite, want: 403},
+		"webhooks and nothing else": {cfg: wasmbus.HTTPHandlerConfig{WebhooksOnly: true}, from: local, want: 404},
 	} {
 		handler, err := newBus(t, wasmbus.WithHTTP(wasmbus.HTTP{Token: c.token})).HTTPHandler(c.cfg)
 		require.NoError(t, err)
@@ -123,7 +123,7 @@ func TestWhomAMountedHandlerAnswers(t *testing.T) {
 
 func TestAMountedHandlerIsReadyUntilItsWorkerStops(t *testing.T) {
 	bus := newBus(t)
-	handler, err := bus.HTTPHandler(wasmbus.HandlerConfig{})
+	handler, err := bus.HTTPHandler(wasmbus.HTTPHandlerConfig{})
 	require.NoError(t, err)
 	readiness := func() int { return status(handler, "/readyz", local, nil) }
 	assert.Equal(t, 200, readiness(), "a program that only sends has no worker")

@@ -27,16 +27,13 @@ type Child struct {
 	resume int
 }
 
-// InResume reports whether the child belongs to an outer chain, in [Envelope.Resume].
-func (c Child) InResume() bool { return c.resume > 0 }
-
 // String returns the path from the parent, such as "chain[2]" or "undo".
 func (c Child) String() string {
 	path := string(c.Field)
 	if c.Field != FieldUndo && c.Field != FieldOnFailure {
 		path += "[" + strconv.Itoa(c.Index) + "]"
 	}
-	if c.InResume() {
+	if c.resume > 0 {
 		path = "resume[" + strconv.Itoa(c.resume-1) + "]." + path
 	}
 	return path

@@ -9,8 +9,7 @@ import (
 const (
 	// Version is the format of an envelope that every release can run.
 	Version = 1
-	// FlowVersion is the format of an envelope that uses flows, keys or Expires. It
-	// is the newest that this package reads.
+	// FlowVersion is the format of an envelope that uses flows, keys or Expires.
 	FlowVersion = 2
 )
 

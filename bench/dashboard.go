@@ -51,7 +51,7 @@ func flowRequest(target, want string) func(*lab) (reading, error) {
 		if err != nil {
 			return r, err
 		}
-		api, err := bus.HTTPHandler(wasmbus.HandlerConfig{OwnAuth: true})
+		api, err := bus.HTTPHandler(wasmbus.HTTPHandlerConfig{OwnAuth: true})
 		if err != nil {
 			return r, err
 		}

@@ -39,7 +39,7 @@ func retryByID(s store) func(*lab) (reading, error) {
 		if err != nil {
 			return r, err
 		}
-		api, err := bus.HTTPHandler(wasmbus.HandlerConfig{OwnAuth: true})
+		api, err := bus.HTTPHandler(wasmbus.HTTPHandlerConfig{OwnAuth: true})
 		if err != nil {
 			return r, err
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // ErrUndone keeps a parked step from running again, so that a refunded order cannot ship.
-// [host.Bus.ForceRetry] runs the step all the same.
+// [host.Selection.ForceRetry] runs the step all the same.
 var ErrUndone = errors.New("its flow has been undone or cancelled, so it runs again only by force, and then alone")
 
 // park notes that b's message has gone to a failure transport.

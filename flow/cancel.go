@@ -50,7 +50,7 @@ func (f *state) beginCancel(cancel *abi.Envelope) error {
 	main := &f.head.Main
 	f.head.Undone = true
 	f.setStatus(StatusCancelling)
-	f.note(main, Entry{Type: abi.TypeCancel, ID: cancel.ID, Outcome: Succeeded, Result: cancel.Body})
+	f.note(main, Entry{Type: abi.TypeCancel, ID: cancel.ID, Outcome: OutcomeDone, Result: cancel.Body})
 	f.emit(Event{Kind: EventCancelling, Envelope: cancel})
 	if err := f.stopSoon(); err != nil || main.Phase != waiting {
 		return err
@@ -220,7 +220,7 @@ func (f *state) stopWaiting(b *branch) error {
 		if err != nil {
 			return err
 		}
-		f.note(b, Entry{Type: abi.TypeWait, ID: wait.ID, Signal: wait.Wait, Outcome: Stopped, Duration: f.now().Sub(wait.SentAt)})
+		f.note(b, Entry{Type: abi.TypeWait, ID: wait.ID, Signal: wait.Wait, Outcome: OutcomeCancelled, Duration: f.now().Sub(wait.SentAt)})
 		return f.cancelled(b, wait.Results)
 	}
 	if b.Waiting.Until.Sub(f.now()) <= clockMargin {

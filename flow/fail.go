@@ -25,7 +25,7 @@ func (f *state) failStep(b *branch, step *abi.Envelope, cause abi.Error) error {
 	cause.Attempt, cause.At = max(step.Attempt, 1), f.now()
 	cause.Message = cut(cause.Message, maxErrorText)
 	failure := newFailure(step, step.Results, []abi.Error{cause})
-	f.note(b, Entry{Type: step.Type, ID: step.ID, Signal: step.Wait, Outcome: GaveUp, Error: errorOf(failure.Failed)})
+	f.note(b, Entry{Type: step.Type, ID: step.ID, Signal: step.Wait, Outcome: OutcomeFailed, Error: errorOf(failure.Failed)})
 	return f.fail(b, failure)
 }
 

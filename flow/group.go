@@ -129,7 +129,7 @@ func (f *state) join(b *branch, whole summary) error {
 			return f.failStep(b, group, abi.Error{Kind: abi.KindPermanent, Code: abi.CodeLimit, Message: tooLarge.Error()})
 		}
 	}
-	f.note(b, Entry{Type: abi.TypeGroup, ID: group.ID, Outcome: Succeeded, Duration: f.now().Sub(group.SentAt), Branches: b.GroupWidth, Result: result})
+	f.note(b, Entry{Type: abi.TypeGroup, ID: group.ID, Outcome: OutcomeDone, Duration: f.now().Sub(group.SentAt), Branches: b.GroupWidth, Result: result})
 	f.emit(Event{Kind: EventJoined, Envelope: group, Branch: b.Path, Branches: b.GroupWidth})
 	return f.proceed(b, group, result)
 }
@@ -197,6 +197,6 @@ func (f *state) failGroup(b *branch, group *abi.Envelope) error {
 	}
 	failure := stub(group)
 	failure.OnFailure, failure.Results, failure.Failed = group.OnFailure, group.Results, cause.Failed
-	f.note(b, Entry{Type: abi.TypeGroup, ID: group.ID, Outcome: GaveUp, Duration: f.now().Sub(group.SentAt), Branches: b.GroupWidth, Error: first.Error})
+	f.note(b, Entry{Type: abi.TypeGroup, ID: group.ID, Outcome: OutcomeFailed, Duration: f.now().Sub(group.SentAt), Branches: b.GroupWidth, Error: first.Error})
 	return f.cleanUp(b, StatusFailed, failure)
 }

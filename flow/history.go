@@ -65,13 +65,13 @@ type Outcome string
 
 // The outcomes.
 const (
-	Succeeded Outcome = "done"
-	WillRetry Outcome = "retry"
-	Snoozed   Outcome = "snoozed"
-	GaveUp    Outcome = "failed"    // it failed for good
-	Skipped   Outcome = "skipped"   // middleware ended it before its handlers had succeeded
-	TimedOut  Outcome = "expired"   // a wait had no signal
-	Stopped   Outcome = "cancelled" // a wait was ended by a cancel
+	OutcomeDone      Outcome = "done"
+	OutcomeRetry     Outcome = "retry"
+	OutcomeSnoozed   Outcome = "snoozed"
+	OutcomeFailed    Outcome = "failed"    // it failed for good
+	OutcomeSkipped   Outcome = "skipped"   // middleware ended it before its handlers had succeeded
+	OutcomeExpired   Outcome = "expired"   // a wait had no signal
+	OutcomeCancelled Outcome = "cancelled" // a wait was ended by a cancel
 )
 
 // A Role says why a branch exists. It is empty for the main branch.
@@ -139,7 +139,7 @@ func (f *state) noteAttempt(b *branch, end *host.Ending) {
 // made it one. That step ran outside any flow, so only env's stamps tell of it.
 func (f *state) noteOrigin(main *branch, env *abi.Envelope) {
 	if env.Step > 0 && len(env.Done) > 0 {
-		f.note(main, Entry{Type: env.Done[len(env.Done)-1], ID: env.Cause, Outcome: Succeeded})
+		f.note(main, Entry{Type: env.Done[len(env.Done)-1], ID: env.Cause, Outcome: OutcomeDone})
 		main.Step++
 	}
 }
@@ -147,15 +147,15 @@ func (f *state) noteOrigin(main *branch, env *abi.Envelope) {
 func outcomeOf(end *host.Ending) Outcome {
 	switch {
 	case end.Completed:
-		return Succeeded
+		return OutcomeDone
 	case end.Kind == host.Handled:
-		return Skipped
+		return OutcomeSkipped
 	case end.Kind == host.Snoozed:
-		return Snoozed
+		return OutcomeSnoozed
 	case end.WillRetry:
-		return WillRetry
+		return OutcomeRetry
 	}
-	return GaveUp
+	return OutcomeFailed
 }
 
 func versionOf(handlers []*host.Handler) string {

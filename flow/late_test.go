@@ -15,7 +15,9 @@ import (
 // removeOne removes the parked message of that name.
 func removeOne(t *testing.T, r *Rig, name string) {
 	t.Helper()
-	n, err := r.RemoveFunc(r.Ctx, "failed", host.Filter{}, func(env *abi.Envelope) bool { return NameOf(env) == name })
+	selection, err := r.Select(r.Ctx, host.Selector{Match: func(e host.Entry) bool { return NameOf(e.Envelope) == name }})
+	require.NoError(t, err)
+	n, err := selection.Remove(r.Ctx, nil)
 	require.NoError(t, err)
 	require.Equal(t, 1, n)
 }

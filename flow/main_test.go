@@ -58,11 +58,15 @@ func nameIn(t *testing.T, result abi.Value) string {
 // retryOne retries the parked message of that name.
 func retryOne(r *Rig, name string, force bool) error {
 	i := slices.IndexFunc(r.Queue("failed"), func(env *abi.Envelope) bool { return NameOf(env) == name })
-	retry := r.Retry
-	if force {
-		retry = r.ForceRetry
+	selection, err := r.Select(r.Ctx, host.Selector{IDs: []string{r.Queue("failed")[i].ID}})
+	if err != nil {
+		return err
 	}
-	_, err := retry(r.Ctx, "failed", host.Filter{ID: r.Queue("failed")[i].ID}, nil)
+	retry := selection.Retry
+	if force {
+		retry = selection.ForceRetry
+	}
+	_, err = retry(r.Ctx, nil)
 	return err
 }
 

@@ -208,7 +208,10 @@ func (tr *trial) retry(name string) {
 		tr.note("force", name)
 		require.ErrorIs(tr.t, err, flow.ErrUndone)
 		tr.model.force(strands[0])
-		_, err = tr.admin.ForceRetry(tr.t.Context(), "failed", filter, nil)
+		var selection *host.Selection
+		selection, err = tr.admin.Select(tr.t.Context(), host.Selector{Type: filter.Type})
+		require.NoError(tr.t, err)
+		_, err = selection.ForceRetry(tr.t.Context(), nil)
 	} else {
 		tr.note("retry", name)
 		for _, s := range strands {
@@ -275,7 +278,7 @@ func (tr *trial) successesInHistory() map[string]int {
 	require.NoError(tr.t, err)
 	successes := map[string]int{}
 	for _, e := range history {
-		if e.Outcome == flow.Succeeded && e.Attempt > 0 {
+		if e.Outcome == flow.OutcomeDone && e.Attempt > 0 {
 			successes[jobName(e.Type)]++
 		}
 	}

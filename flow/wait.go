@@ -97,7 +97,7 @@ func (f *state) signalled(b *branch, wait *abi.Envelope, body abi.Value) error {
 	if err := f.countRun(b.place, wait, 1); err != nil {
 		return err
 	}
-	f.note(b, Entry{Type: abi.TypeWait, ID: wait.ID, Signal: wait.Wait, Outcome: Succeeded, Duration: f.now().Sub(wait.SentAt), Result: body})
+	f.note(b, Entry{Type: abi.TypeWait, ID: wait.ID, Signal: wait.Wait, Outcome: OutcomeDone, Duration: f.now().Sub(wait.SentAt), Result: body})
 	f.emit(Event{Kind: EventSignalled, Envelope: wait, Branch: b.Path})
 	return f.proceed(b, wait, body)
 }
@@ -128,7 +128,7 @@ func (f *state) timeOut(b *branch) error {
 		return f.cancelled(b, wait.Results)
 	}
 	f.emit(Event{Kind: EventTimedOut, Envelope: wait, Branch: b.Path})
-	entry := Entry{Type: abi.TypeWait, ID: wait.ID, Signal: wait.Wait, Outcome: TimedOut, Duration: f.now().Sub(wait.SentAt)}
+	entry := Entry{Type: abi.TypeWait, ID: wait.ID, Signal: wait.Wait, Outcome: OutcomeExpired, Duration: f.now().Sub(wait.SentAt)}
 	if wait.Optional {
 		f.note(b, entry)
 		if _, stale := wait.Results[wait.As]; stale { // from an earlier turn of a loop

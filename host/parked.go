@@ -33,30 +33,19 @@ const (
 // A message that cannot go back, as when its origin has left the config or its flow has
 // been undone, stays parked. The error names the first of those.
 func (b *Bus) Retry(ctx context.Context, name string, filter Filter, progress func(done int)) (int, error) {
-	return b.actOnAll(ctx, name, filter, nil, progress, retryAction)
-}
-
-// ForceRetry is Retry, but also retries a step whose flow has been undone. That step then
-// runs alone, and its flow stays as it ended.
-func (b *Bus) ForceRetry(ctx context.Context, name string, filter Filter, progress func(done int)) (int, error) {
-	return b.actOnAll(ctx, name, filter, nil, progress, forceAction)
+	return b.actOnAll(ctx, name, filter, progress, retryAction)
 }
 
 // Remove deletes the messages that match and that no worker holds. It reports as Retry does.
 func (b *Bus) Remove(ctx context.Context, name string, filter Filter, progress func(done int)) (int, error) {
-	return b.actOnAll(ctx, name, filter, nil, progress, removeAction)
-}
-
-// RemoveFunc is Remove for only those matches of the filter that match accepts too.
-func (b *Bus) RemoveFunc(ctx context.Context, name string, filter Filter, match func(*abi.Envelope) bool) (int, error) {
-	return b.actOnAll(ctx, name, filter, func(e Entry) bool { return match(e.Envelope) }, nil, removeAction)
+	return b.actOnAll(ctx, name, filter, progress, removeAction)
 }
 
 // actOnAll selects first and acts afterwards, so a retried message that is parked again at
 // once is not taken a second time.
-func (b *Bus) actOnAll(ctx context.Context, name string, filter Filter, match func(Entry) bool, progress func(int), act action) (int, error) {
+func (b *Bus) actOnAll(ctx context.Context, name string, filter Filter, progress func(int), act action) (int, error) {
 	s := &Selection{bus: b}
-	if err := s.add(ctx, name, filter, match); err != nil {
+	if err := s.add(ctx, name, filter, nil); err != nil {
 		return 0, err
 	}
 	return s.apply(ctx, progress, act)

@@ -16,8 +16,8 @@ import (
 // delivery finds it there and calls Restore, in place of doing the work again.
 type Record struct{ call *Call }
 
-// Record returns the call's record.
-func (c *Call) Record() Record { return Record{c} }
+// OutcomeRecord returns the record of the call's outcome.
+func (c *Call) OutcomeRecord() Record { return Record{c} }
 
 // Key returns a UUID that stands for this handler and this message. It is the same for every
 // delivery and every attempt, and is a stored format.

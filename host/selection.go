@@ -141,7 +141,8 @@ func (s *Selection) Retry(ctx context.Context, progress func(done int)) (int, er
 	return s.apply(ctx, progress, retryAction)
 }
 
-// ForceRetry does what [Bus.ForceRetry] does, to the selected messages.
+// ForceRetry is Retry, but also retries a step whose flow has been undone. That step then
+// runs alone, and its flow stays as it ended.
 func (s *Selection) ForceRetry(ctx context.Context, progress func(done int)) (int, error) {
 	return s.apply(ctx, progress, forceAction)
 }

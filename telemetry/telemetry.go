@@ -24,5 +24,5 @@ func WithTracing(provider trace.TracerProvider) wasmbus.Option {
 func NewCollector(bus *wasmbus.Bus) prometheus.Collector { return telemetry.NewCollector(bus) }
 
 // Handler serves what the command has at /metrics: those of [NewCollector], of bus's plugins
-// and of the process. Give it to [wasmbus.RunConfig] or [wasmbus.HandlerConfig].
+// and of the process. Give it to [wasmbus.RunConfig] or [wasmbus.HTTPHandlerConfig].
 func Handler(bus *wasmbus.Bus) http.Handler { return telemetry.Handler(bus) }

@@ -67,7 +67,7 @@ func TestTheClockEndsAWait(t *testing.T) {
 	h.AssertFlow(FlowMatch{
 		Status: flow.StatusFailed, Failed: &Match{Type: abi.TypeWait, Kind: abi.KindExpired},
 		History: entries{
-			{Outcome: flow.Succeeded}, {Outcome: flow.TimedOut, Kind: abi.KindExpired},
+			{Outcome: flow.OutcomeDone}, {Outcome: flow.OutcomeExpired, Kind: abi.KindExpired},
 			{Type: "order.refund", Role: flow.RoleUndo}, {Type: "mail.sorry", Role: flow.RoleHook},
 		},
 	})
@@ -115,7 +115,7 @@ func TestAFlowThatDiffersSaysHow(t *testing.T) {
 		"waiting[0].open: want 2, got 0":                      {Waiting: waiting{{Open: 2}}},
 		"history: want 2, got 1\n    order.place: done":       {History: entries{{}, {}}},
 		"history[0].type: want order.ship":                    {History: entries{{Type: "order.ship"}}},
-		`history[0].outcome: want "retry", got "done"`:        {History: entries{{Outcome: flow.WillRetry}}},
+		`history[0].outcome: want "retry", got "done"`:        {History: entries{{Outcome: flow.OutcomeRetry}}},
 		`history[0].role: want "undo"`:                        {History: entries{{Role: flow.RoleUndo}}},
 		"history[0].result: want 8, got 7":                    {History: entries{{Result: 8}}},
 		"history[0].error: want one, got none":                {History: entries{{Code: "card"}}},

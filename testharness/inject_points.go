@@ -56,7 +56,7 @@ func (h *Harness) maybeOverlap(ctx context.Context, call *host.Call) (err error)
 	// then the other delivery runs on a second bus, as it would in another process.
 	needsPeer := call.Depth() > 0
 	// The caller of a nested message may hold locks that the other delivery would wait for.
-	mayHoldLocks := call.Record().Nested() && len(h.app.Databases) > 0
+	mayHoldLocks := call.OutcomeRecord().Nested() && len(h.app.Databases) > 0
 	if h.overlapping || mayHoldLocks || !h.othersAreDue(ctx) || !h.strikes(Overlap, call.Envelope().Type) {
 		return nil
 	}

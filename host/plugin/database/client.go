@@ -80,7 +80,7 @@ var errRunAlone = errors.New("the batch's messages cannot commit together")
 // whole batch. Transact returns what [host.Handler.HandleBatch] should.
 func (c *Client) Transact(ctx context.Context, calls []*host.Call, handle func(context.Context) ([]error, error)) error {
 	s := &session{client: c, calls: calls}
-	if slices.ContainsFunc(calls, func(call *host.Call) bool { return call.Record().MayExist() }) {
+	if slices.ContainsFunc(calls, func(call *host.Call) bool { return call.OutcomeRecord().MayExist() }) {
 		if found, err := s.recall(ctx, c.pools); found || err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (c *Client) Transact(ctx context.Context, calls []*host.Call, handle func(c
 
 // recall looks for a record of the session's calls, and gives a lone call its outcome.
 func (s *session) recall(ctx context.Context, pools []*pool) (found bool, err error) {
-	if len(pools) == 0 || s.calls[0].Record().Nested() {
+	if len(pools) == 0 || s.calls[0].OutcomeRecord().Nested() {
 		return false, nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, s.client.patience)
@@ -138,7 +138,7 @@ func (s *session) recall(ctx context.Context, pools []*pool) (found bool, err er
 		case len(s.calls) > 1:
 			return true, errRunAlone
 		}
-		if err := s.calls[0].Record().Restore(outcome); err != nil {
+		if err := s.calls[0].OutcomeRecord().Restore(outcome); err != nil {
 			return true, fmt.Errorf("database %q has the handler's writes, but their outcome cannot be restored: %w", p.db.Name(), err)
 		}
 		return true, nil

@@ -80,14 +80,14 @@ func (db *DB) insertRecords(calls []*host.Call) (*driver.Statement, error) {
 	}
 	expires := db.cfg.Now().Add(db.cfg.Remember).UnixMilli()
 	for _, call := range calls {
-		outcome, err := call.Record().Outcome()
+		outcome, err := call.OutcomeRecord().Outcome()
 		if err != nil {
 			return nil, driver.Refuse(abi.CodeDenied, "%v", err)
 		}
 		if len(outcome) > maxOutcome {
 			return nil, driver.Refuse(abi.CodeLimit, "a handler that writes may return, dispatch and set at most %s in all", units.FormatSize(maxOutcome))
 		}
-		s.Args = append(s.Args, []any{call.Record().Key(), call.Envelope().ID, call.Handler(), outcome, expires})
+		s.Args = append(s.Args, []any{call.OutcomeRecord().Key(), call.Envelope().ID, call.Handler(), outcome, expires})
 	}
 	return s, nil
 }
@@ -103,7 +103,7 @@ func (db *DB) findRecord(ctx context.Context, conn driver.Conn, calls []*host.Ca
 	}
 	parts, keys := []string{"SELECT outcome FROM " + *table + " WHERE id IN ("}, []any{}
 	for _, call := range calls {
-		parts, keys = append(parts, ", "), append(keys, call.Record().Key())
+		parts, keys = append(parts, ", "), append(keys, call.OutcomeRecord().Key())
 	}
 	parts[len(calls)] = ") LIMIT 1"
 	var answer driver.Answer

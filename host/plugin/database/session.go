@@ -129,7 +129,7 @@ func (s *session) transactionOn(p *pool) (tx *transaction, isNew bool) {
 	switch {
 	case p.db.cfg.ReadOnly:
 		tx.whyReadOnly = "it is read_only in the config"
-	case s.calls[0].Record().Nested():
+	case s.calls[0].OutcomeRecord().Nested():
 		tx.whyReadOnly = "a nested message can only read, as its writes could not be undone if its caller failed; dispatch it deferred"
 	}
 	s.transactions = append(s.transactions, tx)

@@ -22,7 +22,7 @@ func (f *failed) exportCommand() *cobra.Command {
 			if args[0] == "" {
 				return errEmptyID
 			}
-			scenario, err := bus.Export(ctx, args[0], transports...)
+			scenario, err := bus.ExportParked(ctx, args[0], transports...)
 			switch {
 			case errors.Is(err, wasmbus.ErrNotParked):
 				return notFound(args[0], transports)

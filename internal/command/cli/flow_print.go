@@ -130,7 +130,7 @@ func entryLine(e flow.Entry) []console.Span {
 	if e.Attempt > 1 {
 		notes = slices.Insert(notes, 0, fmt.Sprintf("attempt %d", e.Attempt))
 	}
-	if e.Outcome != flow.Succeeded {
+	if e.Outcome != flow.OutcomeDone {
 		notes = slices.Insert(notes, 0, string(e.Outcome))
 	}
 	if e.DispatchedCount > 0 {
@@ -147,13 +147,13 @@ func entryLine(e flow.Entry) []console.Span {
 
 func outcomeMark(o flow.Outcome) console.Span {
 	switch o {
-	case flow.Succeeded:
+	case flow.OutcomeDone:
 		return green.Of("✓ ")
-	case flow.WillRetry:
+	case flow.OutcomeRetry:
 		return yellow.Of("↻ ")
-	case flow.Snoozed:
+	case flow.OutcomeSnoozed:
 		return yellow.Of("… ")
-	case flow.Stopped:
+	case flow.OutcomeCancelled:
 		return purple.Of("■ ")
 	}
 	return red.Of("✗ ")

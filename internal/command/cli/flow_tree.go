@@ -44,7 +44,7 @@ func newFlowTree(history []flow.Entry, waiting []flow.Waiting) flowTree {
 		} else {
 			t.branch(e.Branch).add(&treeNode{line: entryLine(e)})
 		}
-		for path := e.Branch; path != "" && e.Error != nil && e.Outcome != flow.WillRetry; path, _ = splitPath(path) {
+		for path := e.Branch; path != "" && e.Error != nil && e.Outcome != flow.OutcomeRetry; path, _ = splitPath(path) {
 			t.branch(path).troubled = true
 		}
 	}

@@ -32,7 +32,7 @@ func TestAnAppDispatchesInItsTransactionAndGetsTheResult(t *testing.T) {
 		Name: "charge", Types: []string{"order.charge"},
 		Handle: func(_ context.Context, call *host.Call) error { return call.SetResult(call.Envelope().Body) },
 	}))
-	handler, err := w.HTTPHandler(wasmbus.HandlerConfig{})
+	handler, err := w.HTTPHandler(wasmbus.HTTPHandlerConfig{})
 	require.NoError(t, err)
 	var asked sync.Map
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

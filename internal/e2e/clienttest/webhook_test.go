@@ -39,7 +39,7 @@ func TestWhatTheSendersLibrariesSignIsTaken(t *testing.T) {
 		config += fmt.Sprintf("  %s: {signature: %[1]s, type: '%[1]s.{body.type}', secret: [whsec_b2xk, %s]}\n", sender, secret)
 	}
 	w := startWorker(t, config)
-	handler, err := w.HTTPHandler(wasmbus.HandlerConfig{WebhooksOnly: true})
+	handler, err := w.HTTPHandler(wasmbus.HTTPHandlerConfig{WebhooksOnly: true})
 	require.NoError(t, err)
 	post := func(sender, body string, headers map[string]string) *httptest.ResponseRecorder {
 		r, answer := httptest.NewRequest(http.MethodPost, "/hooks/"+sender, strings.NewReader(body)), httptest.NewRecorder()

@@ -122,7 +122,7 @@ func TestARecordedFailureIsReplayedWithNoServer(t *testing.T) {
 	require.NoError(t, bus.Work(t.Context(), host.WorkerConfig{UntilIdle: true, Concurrency: 1}))
 	api.Close()
 	export := func(t *testing.T, id string) []byte {
-		exported, err := bus.Export(t.Context(), id)
+		exported, err := bus.ExportParked(t.Context(), id)
 		require.NoError(t, err)
 		return exported
 	}
@@ -158,7 +158,7 @@ func TestARecordedFailureIsReplayedWithNoServer(t *testing.T) {
 	})
 
 	t.Run("the route serves the same", func(t *testing.T) {
-		handler, err := bus.HTTPHandler(wasmbus.HandlerConfig{})
+		handler, err := bus.HTTPHandler(wasmbus.HTTPHandlerConfig{})
 		require.NoError(t, err)
 		server := httptest.NewServer(handler)
 		defer server.Close()
@@ -194,7 +194,7 @@ func TestARecordedFailureIsReplayedWithNoServer(t *testing.T) {
 		_, err := bus.Retry(t.Context(), "failed", host.Filter{ID: "odd"}, nil)
 		require.NoError(t, err)
 		assert.Nil(t, find(t, bus, "async", host.Filter{ID: "odd"}).Recording)
-		_, err = bus.Export(t.Context(), "odd")
+		_, err = bus.ExportParked(t.Context(), "odd")
 		assert.ErrorIs(t, err, wasmbus.ErrNotParked)
 	})
 }

@@ -65,7 +65,10 @@ func readWaiting(n node) (m testharness.WaitingMatch) {
 	return m
 }
 
-var outcomes = []flow.Outcome{flow.Succeeded, flow.WillRetry, flow.Snoozed, flow.GaveUp, flow.Skipped, flow.TimedOut, flow.Stopped}
+var outcomes = []flow.Outcome{
+	flow.OutcomeDone, flow.OutcomeRetry, flow.OutcomeSnoozed, flow.OutcomeFailed,
+	flow.OutcomeSkipped, flow.OutcomeExpired, flow.OutcomeCancelled,
+}
 
 // readEntry reads a map, or a type alone.
 func readEntry(n node) (m testharness.EntryMatch) {

@@ -47,7 +47,7 @@ func TestAnExportShowsTheHandlerWhatItSaw(t *testing.T) {
 	for _, typ := range []string{"branch", "hook"} {
 		want := seen[typ]
 		delete(seen, typ)
-		exported, err := bus.Export(t.Context(), want.ID)
+		exported, err := bus.ExportParked(t.Context(), want.ID)
 		require.NoError(t, err)
 		assert.NotContains(t, string(exported), "\x1b")
 		assert.NotContains(t, string(exported), "\u202e")
