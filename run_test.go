@@ -2,9 +2,11 @@ package wasmbus_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -139,6 +141,30 @@ func TestAMountedHandlerIsReadyUntilItsWorkerStops(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, bus.Work(ctx, host.WorkerConfig{}))
 	assert.Equal(t, 503, readiness())
+}
+
+// cents is dollars in JSON, so a whole number could be either.
+type cents int64
+
+func (c cents) MarshalJSON() ([]byte, error) { return json.Marshal(float64(c) / 100) }
+
+func (c *cents) UnmarshalJSON(data []byte) error {
+	var dollars float64
+	err := json.Unmarshal(data, &dollars)
+	*c = cents(math.Round(dollars * 100))
+	return err
+}
+
+func TestStateIsSetInTheFormThatAPluginReads(t *testing.T) {
+	shop := newBus(t).State("shop")
+	for _, want := range []cents{2000, 1999} {
+		require.NoError(t, shop.Set(t.Context(), "price", want, 0))
+		value, err := shop.Get(t.Context(), "price")
+		require.NoError(t, err)
+		var got cents
+		require.NoError(t, value.DecodeState(&got))
+		assert.Equal(t, want, got)
+	}
 }
 
 func TestStateIsSharedWithHandlers(t *testing.T) {

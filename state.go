@@ -27,7 +27,8 @@ type State struct {
 
 // A StateEntry is a key and its value.
 type StateEntry struct {
-	Key   string
+	Key string
+	// Value is read as that of [State.Get] is.
 	Value abi.Value
 	// TTL is the time left, or 0 if the key never expires.
 	TTL time.Duration
@@ -37,7 +38,9 @@ type StateEntry struct {
 // its name, up to any slash.
 func (b *Bus) State(plugin string) State { return State{b, plugin} }
 
-// Get returns a key's value, or nil if it has none.
+// Get returns a key's value, or nil if it has none. Read it with [abi.Value.DecodeState], as a
+// plugin's SDK does. Decode can misread a type that has JSON methods, and is right only for what
+// a Go handler wrote with [host.State.Set].
 func (s State) Get(ctx context.Context, key string) (value abi.Value, err error) {
 	err = s.transact(ctx, key, func(t *host.Transition, key transport.Key) (err error) {
 		value, err = t.Get(ctx, key)
@@ -46,10 +49,13 @@ func (s State) Get(ctx context.Context, key string) (value abi.Value, err error)
 	return value, err
 }
 
-// Set gives a key a value: anything but nil that [abi.ValueOf] accepts, of up to
+// Set gives a key a value: anything but nil that [abi.StateValueOf] accepts, of up to
 // [host.MaxStateValue] bytes. With a ttl of 0 it never expires.
+//
+// That is the form that a plugin reads. For a Go handler that reads the key with
+// [abi.Value.Decode], pass a type that has JSON methods through [abi.ValueOf] first.
 func (s State) Set(ctx context.Context, key string, v any, ttl time.Duration) error {
-	value, err := abi.ValueOf(v)
+	value, err := abi.StateValueOf(v)
 	if err == nil && value != nil {
 		err = value.Check()
 	}

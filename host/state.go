@@ -28,7 +28,8 @@ type State struct{ call *Call }
 // State returns the handler's state.
 func (c *Call) State() State { return State{c} }
 
-// Get returns a key's value, or nil if it has none.
+// Get returns a key's value, or nil if it has none. [abi.Value.Decode] reads what Set encoded, and
+// [abi.Value.DecodeState] what a plugin wrote. They differ only for a type with JSON methods.
 func (s State) Get(ctx context.Context, name string) (abi.Value, error) {
 	r, key, err := s.resolve(name)
 	if err != nil {
@@ -50,7 +51,7 @@ func (s State) Get(ctx context.Context, name string) (abi.Value, error) {
 }
 
 // Set gives a key a value: anything but nil that [abi.ValueOf] accepts. With a ttl
-// of 0 it never expires.
+// of 0 it never expires. If a plugin reads the key too, pass v through [abi.StateValueOf].
 func (s State) Set(name string, v any, ttl time.Duration) error {
 	r, key, err := s.resolve(name)
 	if err != nil {
