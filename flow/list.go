@@ -20,7 +20,7 @@ const (
 	MaxLimit     = 1000
 )
 
-// A Filter selects flows. The zero Filter selects the newest [DefaultLimit].
+// A Filter selects flows. The zero Filter matches every flow.
 type Filter struct {
 	Status Status
 	// Type is a type or a pattern, for the flow's first message.
@@ -31,7 +31,9 @@ type Filter struct {
 	Since time.Time
 	// After is the Cursor of the last flow already seen.
 	After string
-	// Limit is at most [MaxLimit].
+	// Limit is the most flows to return. [Engine.List] returns one page, so it takes 0 as
+	// [DefaultLimit] and stops at [MaxLimit]. The root package's Bus.ListFlows reads page after
+	// page, so it takes any number, and 0 as all.
 	Limit int
 }
 

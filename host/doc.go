@@ -1,7 +1,11 @@
 // Package host is the bus: routing, handlers, the middleware contract and the worker.
 //
 // Most programs get a [Bus] from the root package, which opens the stores, loads
-// the plugins and installs the default middleware.
+// the plugins and installs the default middleware. The subpackage plugin makes
+// handlers of Wasm modules.
+package host
+
+// The rest of this file is a tour for those who work on the package.
 //
 // # The way of a message
 //
@@ -52,5 +56,4 @@
 //	Moving       move.go, export.go, import.go
 //
 // Under internal, topology knows where messages go, settle commits, and worker decides
-// which delivery runs when. The subpackage plugin makes handlers of Wasm modules.
-package host
+// which delivery runs when.

@@ -13,6 +13,8 @@ import (
 )
 
 // A Beginning tells an [Engine] of an attempt that is about to start.
+//
+// For wasmbus's own use; it may change.
 type Beginning struct {
 	// Envelope is the message as it is stored. Do not change it.
 	Envelope *abi.Envelope
@@ -63,6 +65,8 @@ func (r *run) takeReadBefore(key transport.Key) (transport.Entry, bool) {
 }
 
 // An Ending tells an [Engine] how an attempt ended.
+//
+// For wasmbus's own use; it may change.
 type Ending struct {
 	// Event is of the kind Handled, Failed or Snoozed. If the attempt was skipped, it has
 	// only the envelope.

@@ -19,6 +19,9 @@ import (
 // but through the Transition. If it fails in a worker, with an error that is no [*StoreError],
 // the delivered message is parked as it came. Only the engine that keeps its key is told of
 // that, by Record.
+//
+// A program can list the engines of flow and flow/keys in [Config.Engines], but should not
+// implement Engine or call its methods. For wasmbus's own use; it may change.
 type Engine interface {
 	// Name labels the engine's timers. It is a stored format.
 	Name() string
@@ -57,9 +60,13 @@ type Engine interface {
 }
 
 // ErrSkip is how [Engine.Before] says that a message must be acked without an attempt.
+//
+// For wasmbus's own use; it may change.
 var ErrSkip = errors.New("the message is skipped")
 
 // An Outgoing message has been admitted, and is on its way to one queue.
+//
+// For wasmbus's own use; it may change.
 type Outgoing struct {
 	Envelope  *abi.Envelope
 	Transport string

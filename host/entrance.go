@@ -168,6 +168,8 @@ func (a *arrival) start(ctx context.Context, r *run, _ *Failure) error {
 
 // CountArriving returns how many messages with keys are in a transport's entrance: they were
 // sent by SQL or with [Bus.DispatchTx], and no worker has put them in line yet.
+//
+// For wasmbus's own use; it may change.
 func (b *Bus) CountArriving(ctx context.Context, name string) (int, error) {
 	queue, err := b.queue(name)
 	if err != nil || queue.Entrance == nil {
@@ -181,6 +183,8 @@ func (b *Bus) CountArriving(ctx context.Context, name string) (int, error) {
 }
 
 // ListArriving is [Bus.List] for the messages in a transport's entrance.
+//
+// For wasmbus's own use; it may change.
 func (b *Bus) ListArriving(ctx context.Context, name string, filter Filter) iter.Seq2[Entry, error] {
 	queue, err := b.queue(name)
 	switch {
@@ -193,6 +197,8 @@ func (b *Bus) ListArriving(ctx context.Context, name string, filter Filter) iter
 }
 
 // SelectArriving is [Bus.Select] for the messages in a transport's entrance that match accepts.
+//
+// For wasmbus's own use; it may change.
 func (b *Bus) SelectArriving(ctx context.Context, name string, match func(Entry) bool) (*Selection, error) {
 	queue, err := b.queue(name)
 	if err != nil {

@@ -14,6 +14,8 @@ type lineKeeper interface {
 // RemoveWaiting removes messages that wait in the line of one key: for each of ids, the first that
 // has that id and that match accepts. It reads the line only as far as it must, and passes over
 // what does not decode.
+//
+// For wasmbus's own use; it may change.
 func (b *Bus) RemoveWaiting(ctx context.Context, name, key string, ids []string, match func(*abi.Envelope) bool) (int, error) {
 	for _, e := range b.engines {
 		if keeper, ok := e.(lineKeeper); ok {
@@ -25,6 +27,8 @@ func (b *Bus) RemoveWaiting(ctx context.Context, name, key string, ids []string,
 
 // MayBeForwarding reports whether messages may be on their way to a transport: it is outside the
 // state store, and the outbox is not empty. See [Bus.Forward].
+//
+// For wasmbus's own use; it may change.
 func (b *Bus) MayBeForwarding(ctx context.Context, name string) (bool, error) {
 	queue, err := b.queue(name)
 	if err != nil || b.top.Outbox == nil || queue.Store == b.top.State {

@@ -14,9 +14,13 @@ import (
 // A Record lets a handler commit exactly once to a database that is not the bus's. The handler
 // stores its Outcome under its Key, in the transaction that holds its own writes. A later
 // delivery finds it there and calls Restore, in place of doing the work again.
+//
+// For wasmbus's own use; it may change.
 type Record struct{ call *Call }
 
 // OutcomeRecord returns the record of the call's outcome.
+//
+// For wasmbus's own use; it may change.
 func (c *Call) OutcomeRecord() Record { return Record{c} }
 
 // Key returns a UUID that stands for this handler and this message. It is the same for every
@@ -159,4 +163,6 @@ func (r Record) Restore(data []byte) error {
 
 // NoteOutage tells the bus that something which the handler needs is down. If the attempt then
 // fails, a worker waits and runs the message again, and that spends no retry.
+//
+// For wasmbus's own use; it may change.
 func (c *Call) NoteOutage(err error) { c.attempt.run.outage = err }

@@ -5,6 +5,8 @@ import "github.com/wasmbus/wasmbus/abi"
 // KeepIfParked offers an account of the call, for whoever must debug it. If the handler fails
 // and this attempt parks the message, the bus calls encode and adds its value to the list in
 // the parked envelope's Recording. A retry by hand drops that list.
+//
+// For wasmbus's own use; it may change.
 func (c *Call) KeepIfParked(encode func() (abi.Value, error)) { c.recording = encode }
 
 // withRecordings returns env with the recordings of the handlers that failed. It leaves them

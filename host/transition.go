@@ -66,6 +66,9 @@ func (t *Transition) as(i int, call func(Engine) error) error {
 //
 // If change only reads, nothing is committed either, so keys that it read one after the
 // other may not have had those values at the same time.
+//
+// A key's Scope is the name of its plugin. Scopes that start with a dot are the bus's own, and
+// a write to one can break flows, keys or schedules. Nothing is checked: see [Transition.Set].
 func (b *Bus) Transact(ctx context.Context, change func(t *Transition) error) error {
 	if b.top.State == nil {
 		return ErrNoState
@@ -77,6 +80,8 @@ func (b *Bus) Transact(ctx context.Context, change func(t *Transition) error) er
 // Forward passes on what transitions have sent to transports outside the state store. Such
 // messages wait in an outbox in that store, which every worker serves, so Forward only
 // makes it happen now and says if it cannot.
+//
+// For wasmbus's own use; it may change.
 func (b *Bus) Forward(ctx context.Context) error { return publicError(settle.Forward(ctx, b.top)) }
 
 // A transaction is the source, and the one task, of a call to Transact.
@@ -117,6 +122,8 @@ func (t *Transition) Get(ctx context.Context, key transport.Key) (abi.Value, err
 
 // ExpectMissing says that a key is seldom there. The next Get of it then reads nothing, and
 // leaves it to the commit to find out. So call it only where finding nothing leads to a write.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) ExpectMissing(key transport.Key) {
 	_, seen := t.effects.State.Seen(key)
 	_, written := t.effects.State.Pending(key)
@@ -128,6 +135,8 @@ func (t *Transition) ExpectMissing(key transport.Key) {
 
 // ExpectContention says that other transitions are likely to be changing a key. Those of this
 // process then take turns from their first try, and not only after a conflict.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) ExpectContention(key transport.Key) {
 	if t.run.contended == nil {
 		t.run.contended = map[transport.Key]bool{}
@@ -151,6 +160,8 @@ func (t *Transition) firstRead(ctx context.Context, key transport.Key) (transpor
 // Inconsistent returns the error to end with when the keys that were read contradict each
 // other. Usually another commit came between two reads, and the transition then runs again.
 // If none of the keys has changed they are damaged, and it returns damage.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) Inconsistent(ctx context.Context, damage error) error {
 	for seen := range t.effects.State.AllSeen() {
 		now, err := t.read(ctx, seen.Key)
@@ -214,7 +225,12 @@ func (t *Transition) List(ctx context.Context, scope, prefix, after string, limi
 	return list, nil
 }
 
-// Set gives a key a value, which must not be nil. With a ttl of 0 it never expires.
+// Set gives a key a value, which must not be nil. With a ttl of 0 it never expires. The key's
+// Scope is the name of its plugin, and [abi.StateValueOf] makes a value that a Go plugin reads.
+//
+// Unlike [State.Set], it checks nothing. The caller must keep out of the scopes that start with
+// a dot, and give a name that passes [abi.CheckName], a well-formed value of up to
+// [MaxStateValue] bytes, and a ttl that is not negative.
 func (t *Transition) Set(key transport.Key, value abi.Value, ttl time.Duration) {
 	t.write(setWrite(key, value, ttl))
 }

@@ -36,12 +36,16 @@ func (t *Transition) Dispatch(ctx context.Context, m abi.Message) (*abi.Receipt,
 
 // Stamp makes env stem from cause. Its id is derived from the cause's, the role and the
 // position, so a transition that runs again gives the same id.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) Stamp(env, cause *abi.Envelope, role string, position int) {
 	t.run.bus.stampDerived(env, cause, ids.Derive(cause.ID, "", role, "", strconv.Itoa(position)))
 }
 
 // Admit shows OnDispatch a step or a hook that an engine has stamped, and routes it. If
 // its route has no queue, it goes to the transport fallback, marked inline.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) Admit(ctx context.Context, env *abi.Envelope, fallback string) (Outgoing, error) {
 	to, err := t.run.bus.admit(ctx, env, checkedBefore)
 	if err != nil {
@@ -60,6 +64,8 @@ func (t *Transition) Admit(ctx context.Context, env *abi.Envelope, fallback stri
 }
 
 // Send hands a message to the next engine that takes it, or else stores it.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) Send(ctx context.Context, out Outgoing) error {
 	return t.sendFrom(ctx, t.engine+1, out)
 }
@@ -88,6 +94,8 @@ func (t *Transition) sendFrom(ctx context.Context, firstEngine int, out Outgoing
 
 // Removed tells the engines that own env that it has been removed. It is for an engine that
 // keeps messages itself, outside any queue.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) Removed(ctx context.Context, env *abi.Envelope) error {
 	for _, i := range t.run.bus.owners(env) {
 		if err := t.as(i, func(e Engine) error { return e.Remove(ctx, t, env) }); err != nil {
@@ -185,9 +193,14 @@ type timer struct {
 }
 
 // SetTimer has the engine's Fire called with data, by any worker, once delay has passed.
-// Only an engine can call it. A timer cannot be taken back, so Fire must check that it
-// still applies.
+// It panics unless the Transition was given to an [Engine]'s method. A timer cannot be taken
+// back, so Fire must check that it still applies.
+//
+// For wasmbus's own use; it may change.
 func (t *Transition) SetTimer(delay time.Duration, data abi.Value) {
+	if t.engine < 0 {
+		panic("host: SetTimer was called outside an Engine's method; to do something later, Dispatch a message with a Delay")
+	}
 	bus := t.run.bus
 	engine := bus.engines[t.engine].Name()
 	encoded, _ := abi.ValueOf(timer{engine, data}) // a string and a value always encode

@@ -74,6 +74,15 @@ func TestATransitionSeesItsOwnWritesAndCommitsNoneAfterAnError(t *testing.T) {
 	}))
 }
 
+func TestATimerOutsideAnEngineNamesTheMistake(t *testing.T) {
+	r := New(t)
+	require.NoError(t, r.Transact(r.Ctx, func(tr *host.Transition) error {
+		defer func() { assert.Contains(t, recover(), "SetTimer was called outside an Engine's method") }()
+		tr.SetTimer(0, abi.IntValue(1))
+		return nil
+	}))
+}
+
 func TestWhatATransitionSendsToAStoreThatIsDownWaitsInTheOutbox(t *testing.T) {
 	tampering(t, func(t *testing.T, r *Rig, s *tampered) {
 		commit := s.commit

@@ -49,12 +49,14 @@ func WithTypes(types ...string) Option {
 // [Attach], it must be the one whose Now the bus and its stores were given.
 func WithClock(clock *Clock) Option { return func(o *options) { o.clock = clock } }
 
-// WithFlows gives [Attach] the flow engine that the bus was built with, so that the test can
-// assert on flows. A harness that builds its own bus does not need it.
+// WithFlows gives [Attach] the flow engine that the test gave to host.New, so that it can assert
+// on flows. A [wasmbus.Bus] does not give out its engines: test its flows with [FromConfig] or
+// [FromPlugin], which need no such option.
 func WithFlows(engine *flow.Engine) Option { return func(o *options) { o.flows = engine } }
 
-// WithKeys gives [Attach] the keys engine that the bus was built with, so that [Harness.Queued]
-// sees the messages that wait for their key.
+// WithKeys gives [Attach] the keys engine that the test gave to host.New, so that
+// [Harness.Queued] sees the messages that wait for their key. Like [WithFlows], it is not for a
+// [wasmbus.Bus].
 func WithKeys(engine *keys.Engine) Option { return func(o *options) { o.keys = engine } }
 
 // WithEnv sets a variable for the config's ${NAME}. The real environment is never read. A

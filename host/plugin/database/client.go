@@ -22,6 +22,8 @@ const minPatience = 10 * time.Second
 type Tracer func(ctx context.Context, system, database, query string) (end func(code string))
 
 // ClientConfig says what one plugin may reach.
+//
+// For wasmbus's own use; it may change.
 type ClientConfig struct {
 	Databases []*DB
 	// Timeout is the longest that a handler runs.
@@ -34,6 +36,8 @@ type ClientConfig struct {
 }
 
 // A Client runs the SQL of one plugin. It is safe for concurrent use.
+//
+// For wasmbus's own use; it may change.
 type Client struct {
 	cfg     ClientConfig
 	secrets redact.Redactor
@@ -49,6 +53,8 @@ type Client struct {
 }
 
 // NewClient returns a client that connects when it is first used.
+//
+// For wasmbus's own use; it may change.
 func NewClient(cfg ClientConfig) *Client {
 	c := &Client{cfg: cfg, secrets: redact.New(cfg.Secrets), patience: max(cfg.Timeout, minPatience)}
 	c.background, c.stop = context.WithCancel(context.Background())

@@ -85,6 +85,8 @@ type stored struct {
 
 // Encode returns the stored form of a handler's recording on env, followed by those of the
 // messages that it dispatched nested.
+//
+// For wasmbus's own use; it may change.
 func Encode(env *abi.Envelope, calls []Recording) (abi.Value, error) {
 	return abi.ValueOf(stored{Version: version, Replays: env.Replays, Calls: calls})
 }
@@ -114,11 +116,15 @@ type playbackKey struct{}
 
 // WithPlayback returns a context in which a plugin's handler is told what r holds, or with nil
 // is told nothing recorded. Only a plugin that has a test's clock heeds it.
+//
+// For wasmbus's own use; it may change.
 func WithPlayback(ctx context.Context, r *Recording) context.Context {
 	return context.WithValue(ctx, playbackKey{}, r)
 }
 
 // Playback returns the recording that [WithPlayback] set, or nil.
+//
+// For wasmbus's own use; it may change.
 func Playback(ctx context.Context) *Recording {
 	r, _ := ctx.Value(playbackKey{}).(*Recording)
 	return r
