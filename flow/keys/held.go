@@ -12,8 +12,15 @@ import (
 	"github.com/wasmbus/wasmbus/host"
 )
 
-// releaseMemory is how long a message that was given up for lost can still turn up and run.
-const releaseMemory = 30 * 24 * time.Hour
+const (
+	// releaseMemory is how long a message that was given up for lost can still turn up and run.
+	releaseMemory = 30 * 24 * time.Hour
+	// releaseBatch is how many lost messages one search of the queue and one commit deal with.
+	releaseBatch = 500
+	// busySearches is how often the queue is searched for a key that runs several messages at once.
+	// The others may change its front during every search.
+	busySearches = 3
+)
 
 // Held is a key whose later messages wait for the one at its front.
 type Held struct {
@@ -69,8 +76,8 @@ func longestFirst(all []Held) []Held {
 // Release lets keys go on without their front message, which is parked or has been lost. It
 // returns those that it released. It leaves a key that has no messages, and one whose front
 // message it finds in the queue, or is parked or retried meanwhile. It cannot look in the queue
-// of a broker. If a message that seems lost may be on its way to the queue, it releases nothing,
-// and returns a [*host.StoreError] that says to try again.
+// of a broker. If a message that seems lost may be on its way to the queue, it stops, and returns
+// a [*host.StoreError] that says to try again.
 //
 // No message is removed. A parked one joins the end of its key's line if it is retried, and one
 // that was not lost after all runs out of order.
@@ -79,33 +86,44 @@ func (e *Engine) Release(ctx context.Context, transport string, keys ...string) 
 	if err != nil {
 		return nil, err
 	}
-	// This is read before the queue, so that a message which goes between the two is noticed.
 	parked, err := e.parkedOf(ctx, turns)
 	if err != nil {
 		return nil, err
 	}
 	unparked := slices.DeleteFunc(slices.Clone(turns), func(t turn) bool { return parked[t] != nil })
-	lost, err := e.notQueued(ctx, transport, unparked)
-	if err != nil {
-		return nil, err
+	var ended []turn
+	for batch := range slices.Chunk(unparked, releaseBatch) {
+		lost, err := e.releaseLost(ctx, transport, batch)
+		if err != nil {
+			return keysOf(ended), err
+		}
+		ended = append(ended, lost...)
 	}
 	for _, turn := range turns {
-		if parked[turn] == nil && !lost[turn] {
+		if parked[turn] == nil {
 			continue
 		}
-		var current bool
+		var done bool
 		err := e.bus.Transact(ctx, func(t *host.Transition) (err error) {
-			current, err = e.lineOf(ctx, t, turn).release(turn, parked[turn])
+			done, err = e.lineOf(ctx, t, turn).releaseParked(turn, parked[turn])
 			return err
 		})
 		if err != nil {
-			return slices.Compact(released), err
+			return keysOf(ended), err
 		}
-		if current {
-			released = append(released, turn.Key)
+		if done {
+			ended = append(ended, turn)
 		}
 	}
-	return slices.Compact(released), nil
+	return keysOf(ended), nil
+}
+
+func keysOf(turns []turn) (keys []string) {
+	for _, turn := range turns {
+		keys = append(keys, turn.Key)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }
 
 // turnsOf returns the turns that the front messages of keys have now.
@@ -145,8 +163,56 @@ func (e *Engine) parkedOf(ctx context.Context, turns []turn) (map[turn]*heldReco
 	return parked, nil
 }
 
+// releaseLost ends those of the turns whose messages are neither queued nor parked, and returns them.
+//
+// A search misses a message that is out of the queue for a moment: parked and then retried by
+// hand, or retried through the outbox. Each such move rewrites the key's front, in [line.carryOn].
+// So the front is read before the search, in the same transition, and a move makes both run again.
+func (e *Engine) releaseLost(ctx context.Context, transport string, turns []turn) ([]turn, error) {
+	searches := 0
+	err := e.bus.Transact(ctx, func(t *host.Transition) (err error) {
+		// A turn that is ruled out stays so, or a key that is moving would conflict again and again.
+		if turns, err = e.currentAndUnparked(ctx, t, turns); err != nil {
+			return err
+		}
+		if searches++; searches <= busySearches || e.policies[transport].Concurrency <= 1 {
+			if turns, err = e.notQueued(ctx, transport, turns); err != nil {
+				return err
+			}
+		}
+		for _, turn := range turns {
+			l := e.lineOf(ctx, t, turn)
+			t.Set(l.key("released", turn.Token), abi.IntValue(1), releaseMemory)
+			if err := l.leave(turn, time.Time{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return turns, err
+}
+
+// currentAndUnparked returns those of the turns that have not ended, and whose messages are not parked.
+func (e *Engine) currentAndUnparked(ctx context.Context, t *host.Transition, turns []turn) (left []turn, err error) {
+	for _, turn := range turns {
+		l := e.lineOf(ctx, t, turn)
+		current, err := l.has(turn)
+		if err != nil {
+			return nil, err
+		}
+		held, err := t.Get(ctx, l.key("held", turn.Token))
+		if err != nil {
+			return nil, err
+		}
+		if current && held == nil {
+			left = append(left, turn)
+		}
+	}
+	return left, nil
+}
+
 // notQueued returns those of the turns that no message in the transport's queue is seen to have.
-func (e *Engine) notQueued(ctx context.Context, transport string, turns []turn) (map[turn]bool, error) {
+func (e *Engine) notQueued(ctx context.Context, transport string, turns []turn) ([]turn, error) {
 	if len(turns) == 0 {
 		return nil, nil
 	}
@@ -164,7 +230,7 @@ func (e *Engine) notQueued(ctx context.Context, transport string, turns []turn) 
 	}
 	for entry, err := range e.bus.List(ctx, transport, host.Filter{}) {
 		if _, cannotList := errors.AsType[*host.InvalidError](err); cannotList {
-			return unseen, nil // waiting for the outbox would show no more
+			return turns, nil // waiting for the outbox would show no more
 		} else if err != nil {
 			return nil, err
 		}
@@ -176,28 +242,23 @@ func (e *Engine) notQueued(ctx context.Context, transport string, turns []turn) 
 	if onTheWay {
 		return nil, &host.StoreError{Op: fmt.Sprintf("releasing keys of %q", transport), Err: errOnTheWay}
 	}
-	return unseen, nil
+	return slices.DeleteFunc(turns, func(t turn) bool { return !unseen[t] }), nil
 }
 
 var errOnTheWay = errors.New("a front message that seems lost may be among those that a worker is moving to the queue; try again")
 
-// release ends a turn without its message. was is its held record from before the queue was
-// searched, or nil. It reports false if the turn has ended, or the message has been parked or
-// retried since.
-func (l *line) release(turn turn, was *heldRecord) (bool, error) {
+// releaseParked ends the turn of a parked message, whose held record was read earlier. It reports
+// false if the turn has ended, or the message has been retried since.
+func (l *line) releaseParked(turn turn, was *heldRecord) (bool, error) {
 	if current, err := l.has(turn); !current {
 		return false, err
 	}
 	var held heldRecord
 	parked, err := l.get(l.key("held", turn.Token), &held)
-	if err != nil || parked != (was != nil) || parked && held.Replays != was.Replays {
+	if err != nil || !parked || held.Replays != was.Replays {
 		return false, err
 	}
-	if parked {
-		l.t.Delete(l.key("held", turn.Token))
-	} else {
-		l.t.Set(l.key("released", turn.Token), abi.IntValue(1), releaseMemory)
-	}
+	l.t.Delete(l.key("held", turn.Token))
 	return true, l.leave(turn, time.Time{})
 }
 

@@ -125,8 +125,8 @@ func (l *line) carryOn(turn turn, env *abi.Envelope) (bool, error) {
 			f.Steps = map[string]int{}
 		}
 		f.Steps[turn.Token] = env.Step
-		l.t.Set(l.key("front", ""), encode(f), 0)
 	}
+	l.t.Set(l.key("front", ""), encode(f), 0) // even if unchanged, to tell releaseLost of the move
 	return true, nil
 }
 
