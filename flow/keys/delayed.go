@@ -1,6 +1,9 @@
 package keys
 
 import (
+	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/wasmbus/wasmbus/abi"
@@ -82,4 +85,63 @@ func (l *line) takeCopy(name string) (*abi.Envelope, error) {
 	}
 	l.t.Delete(stateKey(name))
 	return env, l.changeBack(func(b *back) { b.Delayed-- })
+}
+
+// isDelayed reports whether a message in a queue is one whose copy takes its place in the line.
+func isDelayed(env *abi.Envelope) bool {
+	turn, _ := turnOf(env) // a message with no key has none
+	return turn.Later != ""
+}
+
+// A delayedRef names a delayed message, without holding its body.
+type delayedRef struct {
+	identity
+	key string
+}
+
+// selectDelayed returns the delayed messages that pick accepts, by the names of their copies.
+func (e *Engine) selectDelayed(ctx context.Context, q Query, pick func(host.Entry) bool) (map[string]delayedRef, error) {
+	copies := prefix("later", q.Transport)
+	if q.Key != "" {
+		copies = prefix("later", q.Transport, q.Key)
+	}
+	refs := map[string]delayedRef{}
+	for kv, err := range e.scan(ctx, copies, "", messagePage) {
+		if err != nil {
+			return nil, err
+		}
+		// One whose copy is damaged is still found in the queue.
+		if env := new(abi.Envelope); decode(kv.Name, kv.Value, env) == nil && pick(host.Entry{Envelope: env}) {
+			refs[kv.Name] = delayedRef{identity{env.ID, env.Nonce}, env.Key}
+		}
+	}
+	return refs, nil
+}
+
+// purgeJoined removes from their lines those of the delayed messages that have joined them since
+// they were selected, and returns how many. The rest lose their copies as they leave the queue.
+func (e *Engine) purgeJoined(ctx context.Context, transport string, delayed map[string]delayedRef) (purged int, err error) {
+	if len(delayed) == 0 {
+		return 0, nil
+	}
+	joined := maps.Clone(delayed)
+	for kv, err := range e.scan(ctx, prefix("later", transport), "", messagePage) {
+		if err != nil {
+			return 0, err
+		}
+		delete(joined, kv.Name)
+	}
+	idsByKey, wanted := map[string][]string{}, map[identity]bool{}
+	for _, ref := range joined {
+		idsByKey[ref.key] = append(idsByKey[ref.key], ref.id)
+		wanted[ref.identity] = true
+	}
+	isWanted := func(env *abi.Envelope) bool { return wanted[identity{env.ID, env.Nonce}] }
+	for _, key := range slices.Sorted(maps.Keys(idsByKey)) {
+		n, err := e.RemoveWaiting(ctx, transport, key, idsByKey[key], isWanted)
+		if purged += n; err != nil {
+			return purged, err
+		}
+	}
+	return purged, nil
 }

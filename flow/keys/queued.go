@@ -3,6 +3,7 @@ package keys
 import (
 	"context"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -120,6 +121,8 @@ type Selection struct {
 	transport        string
 	queued, arriving *host.Selection
 	waiting          []ref
+	// delayed has, by the name of its copy, each delayed message with a key.
+	delayed map[string]delayedRef
 }
 
 // Select finds the messages that match now, other than those that a worker holds. It changes
@@ -130,12 +133,18 @@ func (e *Engine) Select(ctx context.Context, q Query) (*Selection, error) {
 	}
 	// It looks in the order in which messages travel, so one that moves on meanwhile is not missed.
 	s := &Selection{engine: e, transport: q.Transport}
-	p := &picker{query: q, selection: s, earlier: map[identity]int{}, ids: map[string]bool{}}
+	p := &picker{query: q, selection: s, earlier: map[identity]int{}, delayed: map[identity]int{}, ids: map[string]bool{}}
 	var err error
 	if s.arriving, err = e.bus.SelectArriving(ctx, q.Transport, p.pickWaiting); err != nil {
 		return nil, err
 	}
 	p.nextPart()
+	if s.delayed, err = e.selectDelayed(ctx, q, p.pick); err != nil {
+		return nil, err
+	}
+	for _, ref := range s.delayed {
+		p.delayed[ref.identity]++
+	}
 	for entry, err := range e.waiting(ctx, q.Transport, q.Key, "") {
 		if err != nil {
 			return nil, err
@@ -148,6 +157,8 @@ func (e *Engine) Select(ctx context.Context, q Query) (*Selection, error) {
 	if s.queued, err = e.bus.Select(ctx, host.Selector{Transports: []string{q.Transport}, IDs: q.IDs, Type: q.Type, Match: p.pick}); err != nil {
 		return nil, err
 	}
+	// Those that were seen again, in the line or at its front, are purged from there.
+	maps.DeleteFunc(s.delayed, func(_ string, ref delayedRef) bool { return p.delayed[ref.identity] == 0 })
 	s.Missing = slices.DeleteFunc(s.queued.Missing, func(id string) bool { return p.ids[id] })
 	return s, nil
 }
@@ -160,7 +171,9 @@ type picker struct {
 	// earlier counts the waiting messages picked in the parts before, and current lists this part's.
 	earlier map[identity]int
 	current []identity
-	// ids has those of the query's IDs that a waiting message has.
+	// delayed counts the picked copies of delayed messages, until those are seen to have moved on.
+	delayed map[identity]int
+	// ids has those of the query's IDs that a picked message has.
 	ids map[string]bool
 }
 
@@ -172,14 +185,25 @@ func (p *picker) pick(entry host.Entry) bool {
 	if entry.Leased || !p.query.takes(env) {
 		return false
 	}
-	if id := (identity{env.ID, env.Nonce}); p.earlier[id] > 0 {
+	if len(p.query.IDs) > 0 {
+		p.ids[env.ID] = true
+	}
+	id := identity{env.ID, env.Nonce}
+	_, waited := p.earlier[id]
+	_, copied := p.delayed[id]
+	switch {
+	case isDelayed(env) && (waited || copied):
+		// It only stands in the queue for its copy, which has been counted.
+	case p.delayed[id] > 0:
+		p.delayed[id]--
+	case p.earlier[id] > 0:
 		p.earlier[id]--
 		p.selection.Waiting-- // it has left the part where it waited
-		return true
-	}
-	p.selection.Count++
-	if env.Place != nil {
-		p.selection.InFlows++
+	default:
+		p.selection.Count++
+		if env.Place != nil {
+			p.selection.InFlows++
+		}
 	}
 	return true
 }
@@ -190,9 +214,6 @@ func (p *picker) pickWaiting(entry host.Entry) bool {
 	}
 	p.selection.Waiting++
 	p.current = append(p.current, identity{entry.Envelope.ID, entry.Envelope.Nonce})
-	if len(p.query.IDs) > 0 {
-		p.ids[entry.Envelope.ID] = true
-	}
 	return true
 }
 
@@ -205,14 +226,17 @@ func (p *picker) nextPart() {
 
 // Purge removes the selected messages, and returns how many. It tells progress, if that is not
 // nil, as it goes. It skips those that a worker holds or that have moved on since they
-// were counted, so it can be called again to finish after an error.
+// were counted, so it can be called again to finish after an error. A delayed message that now
+// waits in its key's line is removed from there.
 func (s *Selection) Purge(ctx context.Context, progress func(done int)) (int, error) {
 	if progress == nil {
 		progress = func(int) {}
 	}
 	// It goes from the back to the front, as removing a queued message queues the next of its key.
 	purged := 0
-	addToProgress := func(done int) { progress(purged + done) }
+	// A delayed message that has joined its line may also be in the queue still, and is then removed twice.
+	total := func(done int) int { return min(purged+done, s.Count) }
+	addToProgress := func(done int) { progress(total(done)) }
 	n, err := s.arriving.Remove(ctx, addToProgress)
 	if purged += n; err != nil {
 		return purged, err
@@ -221,6 +245,10 @@ func (s *Selection) Purge(ctx context.Context, progress func(done int)) (int, er
 	if purged += n; err != nil {
 		return purged, err
 	}
+	n, err = s.engine.purgeJoined(ctx, s.transport, s.delayed)
+	if purged += n; err != nil {
+		return purged, err
+	}
 	n, err = s.queued.Remove(ctx, addToProgress)
-	return purged + n, err
+	return total(n), err
 }

@@ -23,8 +23,10 @@ import (
 // A watchedStore lets a test act between an operator's reads.
 type watchedStore struct {
 	*memory.Store
-	next      atomic.Pointer[trap]
-	linePages atomic.Int32
+	before, after atomic.Pointer[trap]
+	linePages     atomic.Int32
+	// withhold makes every claim come back empty.
+	withhold atomic.Bool
 }
 
 type trap struct {
@@ -40,22 +42,37 @@ func (s *watchedStore) install(setup *Setup) {
 }
 
 // afterListing calls do once, after the next list of a queue or of state that has one of the prefixes.
-func (s *watchedStore) afterListing(do func(), prefixes ...string) { s.next.Store(&trap{prefixes, do}) }
+func (s *watchedStore) afterListing(do func(), prefixes ...string) {
+	s.after.Store(&trap{prefixes, do})
+}
 
-func (s *watchedStore) listed(name string) {
-	next := s.next.Load()
+// beforeListing calls do once, before the next list of a queue.
+func (s *watchedStore) beforeListing(do func(), queue string) {
+	s.before.Store(&trap{[]string{queue}, do})
+}
+
+func spring(set *atomic.Pointer[trap], name string) {
+	next := set.Load()
 	if next == nil {
 		return
 	}
 	for _, prefix := range next.prefixes {
-		if strings.HasPrefix(name, prefix) && s.next.CompareAndSwap(next, nil) {
+		if strings.HasPrefix(name, prefix) && set.CompareAndSwap(next, nil) {
 			next.do()
 		}
 	}
 }
 
+func (s *watchedStore) Claim(ctx context.Context, c transport.Claim) (transport.Claimed, error) {
+	if s.withhold.Load() {
+		return transport.Claimed{}, nil
+	}
+	return s.Store.Claim(ctx, c)
+}
+
 func (s *watchedStore) List(ctx context.Context, q transport.Query) ([]transport.Item, error) {
-	defer s.listed(q.Queue)
+	spring(&s.before, q.Queue)
+	defer spring(&s.after, q.Queue)
 	return s.Store.List(ctx, q)
 }
 
@@ -63,7 +80,7 @@ func (s *watchedStore) ListState(ctx context.Context, scope, prefix, after strin
 	if strings.HasPrefix(prefix, "wait/") {
 		s.linePages.Add(1)
 	}
-	defer s.listed(prefix)
+	defer spring(&s.after, prefix)
 	return s.Store.ListState(ctx, scope, prefix, after, limit)
 }
 
@@ -76,6 +93,67 @@ func TestReleaseLeavesAKeyWhoseParkedMessageIsRetriedMeanwhile(t *testing.T) {
 	assert.Empty(t, release(t, r, "a"))
 	assert.Equal(t, "a1", r.Queued("async"))
 	assert.Equal(t, []string{"a2"}, waiting(t, r, "async"))
+}
+
+func TestReleaseLeavesAKeyWhoseMessageIsParkedAndRetriedDuringEachSearch(t *testing.T) {
+	store := new(watchedStore)
+	r := New(t, ordered, store.install)
+	r.Send(of("a1", Fatal), of("a2"))
+	// It stands for another process. A worker of this one would wait for the release.
+	other := New(t, ordered, func(s *Setup) { s.Wrap(func(transport.Store) transport.Store { return store.Store }) })
+	dodges := 0
+	var dodge func()
+	dodge = func() {
+		other.Settle()
+		store.afterListing(func() {
+			require.Equal(t, 1, other.Replay())
+			if dodges++; dodges < 5 {
+				store.beforeListing(dodge, "async")
+			}
+		}, "async")
+	}
+	store.beforeListing(dodge, "async")
+	assert.Empty(t, release(t, r, "a"))
+	assert.Equal(t, 5, dodges)
+	assert.Equal(t, "a1", r.Queued("async"))
+	assert.Equal(t, []string{"a2"}, waiting(t, r, "async"))
+}
+
+func TestReleaseLeavesAKeyWhoseMessageIsRetriedThroughTheOutboxMeanwhile(t *testing.T) {
+	store, state := new(watchedStore), new(watchedStore)
+	r := New(t, ordered, store.install, func(s *Setup) {
+		state.Store = s.Rig.OpenStore("memory").(*memory.Store)
+		s.State = state
+	})
+	r.Send(of("a1", Fails(1)), of("a2"))
+	store.beforeListing(func() {
+		state.withhold.Store(true) // so the retry stays in the outbox
+		defer state.withhold.Store(false)
+		r.Run(host.WorkerConfig{Limit: 1})
+		require.Empty(t, r.Queued("async"))
+	}, "async")
+	assert.Empty(t, release(t, r, "a"))
+	assert.Equal(t, "a1", r.Queued("async"))
+	assert.Equal(t, []string{"a2"}, waiting(t, r, "async"))
+}
+
+func TestALostMessageIsReleasedWhileOthersOfItsKeyKeepRunning(t *testing.T) {
+	store := new(watchedStore)
+	r := New(t, Keys(map[string]keys.Policy{"async": {Concurrency: 2}}), store.install)
+	r.Send(of("a1"))
+	loseFront(t, r)
+	// A worker of another process writes the front whenever one of the others ends.
+	var writeFront func()
+	writeFront = func() {
+		front, err := store.GetState(r.Ctx, transport.Key{Scope: ".keys", Name: "front/async/a/"})
+		require.NoError(t, err)
+		require.NotZero(t, front.Version)
+		write := transport.Write{Key: front.Key, Op: transport.Set, Data: front.Data}
+		require.NoError(t, store.Commit(r.Ctx, []transport.Settle{{Writes: []transport.Write{write}}})[0].Err)
+		store.afterListing(writeFront, "async")
+	}
+	store.afterListing(writeFront, "async")
+	assert.Equal(t, []string{"a"}, release(t, r, "a"))
 }
 
 func TestReleaseDoesNotTakeAMessageInTheOutboxForLost(t *testing.T) {
@@ -133,6 +211,45 @@ func TestSelectCountsAMessageThatMovesOnMeanwhileOnce(t *testing.T) {
 		store.afterListing(func() { release(t, r, "a") }, "wait/", "async")
 		selectAndPurge(t, r, a2.ID, 0)
 	})
+}
+
+func TestAPurgeRemovesADelayedMessageThatJoinsItsLineMeanwhile(t *testing.T) {
+	ways := map[string]func(*Rig){
+		"a worker takes it": (*Rig).Settle,
+		// That leaves the delayed message in the queue too, for a worker to drop.
+		"a later send moves it": func(r *Rig) { r.Send(of("a3", Type("job.other"))) },
+	}
+	moments := []string{"before the selection", "later/", "wait/", "before the purge"}
+	for way, join := range ways {
+		for _, moment := range moments {
+			t.Run(way+", "+moment, func(t *testing.T) {
+				store := new(watchedStore)
+				r := New(t, ordered, store.install)
+				r.Send(of("a1", Fatal), of("a2", func(m *abi.Message) { m.Delay = time.Minute }))
+				r.Run(host.WorkerConfig{Limit: 1})
+				fallDue := func() {
+					r.Advance(time.Hour)
+					join(r)
+					require.Contains(t, waiting(t, r, "async"), "a2")
+				}
+				if moment == "before the selection" {
+					fallDue()
+				}
+				store.afterListing(fallDue, moment)
+				selection, err := r.Keys.Select(r.Ctx, keys.Query{Transport: "async", Type: "job"})
+				require.NoError(t, err)
+				assert.Equal(t, 1, selection.Count)
+				if moment == "before the purge" {
+					fallDue()
+				}
+				n, err := selection.Purge(r.Ctx, nil)
+				require.NoError(t, err)
+				assert.Equal(t, 1, n)
+				assert.NotContains(t, waiting(t, r, "async"), "a2")
+				assert.Empty(t, r.Queued("async"))
+			})
+		}
+	}
 }
 
 func TestACancelReadsALineOnlyAsFarAsItsMessageAndPassesOverDamage(t *testing.T) {
