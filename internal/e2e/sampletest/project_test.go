@@ -60,6 +60,11 @@ func (p *project) open(opts ...wasmbus.Option) *wasmbus.Bus {
 	return bus
 }
 
+// dsn names the SQLite file NAME.db.
+func (p *project) dsn(name string) string {
+	return "sqlite://" + filepath.ToSlash(filepath.Join(p.dir, name+".db"))
+}
+
 // database opens the SQLite file NAME.db.
 func (p *project) database(name string) *sql.DB {
 	db, err := sql.Open("sqlite", filepath.Join(p.dir, name+".db")+"?_pragma=busy_timeout(10000)&_txlock=immediate")

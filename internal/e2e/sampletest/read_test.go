@@ -9,11 +9,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/wasmbus/wasmbus"
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/abi/abijson"
 	"github.com/wasmbus/wasmbus/flow"
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/host/plugin/recording"
+	"github.com/wasmbus/wasmbus/internal/testing/testserver"
+	_ "github.com/wasmbus/wasmbus/transport/postgres"
 )
 
 // restore opens the sample stores, ten minutes after they were written.
@@ -37,6 +42,10 @@ func TestTheSamplesHoldEachFormat(t *testing.T) {
 	p.Subset(p.texts(bus, `SELECT name FROM wasmbus_queues WHERE size > 0`),
 		[]string{"wasmbus.timers", "wasmbus.outbox", "wasmbus.entrance.async"})
 	p.Equal([]string{"guest/job"}, p.texts(p.database("shop"), `SELECT handler FROM wasmbus_outcomes`))
+	for _, pattern := range []string{"run/*/late/*", "run/*/any-late", "released/*"} {
+		p.Len(p.texts(bus, `SELECT name FROM wasmbus_state WHERE CAST(name AS TEXT) GLOB ?`, pattern), 1, pattern)
+	}
+	p.ElementsMatch([]string{"body", "message"}, p.foreignMarks())
 }
 
 func TestTheSampleStoresAreWorkedToTheEnd(t *testing.T) {
@@ -54,13 +63,42 @@ func TestTheSampleExportIsWorkedToTheEnd(t *testing.T) {
 		p.NoError(err, name)
 	}
 	for _, name := range []string{"async", "paused", "orders", "metered", "failed"} {
-		_, err := old.bus.MoveTo(t.Context(), name, "sqlite://"+filepath.ToSlash(filepath.Join(p.dir, "bus.db")), nil)
+		_, err := old.bus.MoveTo(t.Context(), name, p.dsn("bus"), nil)
 		p.NoError(err, name)
 	}
 	p.bus = p.open()
 	export := p.read(filepath.Join(samples, "state.jsonl"))
 	p.Equal(strings.Count(export, "\n")-2, p.importState(export), "every line but the first and the last")
 	p.workToTheEnd()
+}
+
+// The function stays in the database, where an application calls it before and after an upgrade.
+func TestWhatTheSamplePostgresFunctionSendsKeepsItsOrder(t *testing.T) {
+	t.Parallel()
+	dsn := testserver.Postgres(t).DSN
+	p := newProject(t)
+	db, err := pgx.Connect(t.Context(), dsn)
+	p.NoError(err)
+	defer db.Close(t.Context())
+	_, err = db.Exec(t.Context(), p.read(filepath.Join(samples, "postgres.sql")))
+	p.NoError(err)
+	dispatch := func(body string) {
+		_, err := db.Exec(t.Context(), `SELECT wasmbus.dispatch($1::text::json, 'async')`, `{"type": "job", "key": "k", "body": `+body+`}`)
+		p.NoError(err)
+	}
+	dispatch(`{"name": "k1", "log": "line", "needs": "mended"}`)
+	dispatch(`{"name": "k2", "log": "line"}`)
+
+	p.bus = p.open(wasmbus.WithDSN(dsn))
+	p.work()
+	dispatch(`{"name": "k3", "log": "line"}`)
+	p.work()
+	p.checkEachRanOnce("") // the first is parked, and holds the key
+	p.NoError(p.bus.State("guest").Set(t.Context(), "mended", true, 0))
+	_, err = p.bus.Retry(t.Context(), "failed", host.Filter{}, nil)
+	p.NoError(err)
+	p.work()
+	p.Equal(`"k1 k2 k3 "`, p.stateJSON("line"))
 }
 
 func (p *project) workToTheEnd() {
@@ -72,11 +110,13 @@ func (p *project) workToTheEnd() {
 	p.checkFlows(map[string]flow.Status{
 		"done": flow.StatusDone, "failed": flow.StatusFailed, "group": flow.StatusRunning, "outbox": flow.StatusRunning,
 		"waiting": flow.StatusWaiting, "overdue": flow.StatusWaiting, "cancelled": flow.StatusWaiting,
+		"late": flow.StatusWaiting,
 	})
 
 	// What crashes left half done is finished. The pause, the held key and the rate still hold.
+	// The flow "late" times out, and its undos wait for its late branch.
 	p.work()
-	ran := "done order charge book split left m1 relay relayed forwarded insert inserted"
+	ran := "done order charge book split left m1 relay relayed forwarded insert inserted open"
 	p.checkEachRanOnce(ran)
 	p.Equal([]string{"insert"}, p.texts(p.database("shop"), `SELECT name FROM jobs`))
 	held, err := p.bus.HeldKeys(ctx)
@@ -90,8 +130,10 @@ func (p *project) workToTheEnd() {
 	p.send(`{"signal": "paid", "body": 12}`)
 	p.send(`{"cancel": "cancelled"}`)
 	p.work()
-	ran += " failed reopened k1 k2 k3 k4 right ship unbook explain"
+	ran += " failed reopened k1 k2 k3 k4 right ship unbook explain lend note erase close r1 r2 adopted"
 	p.checkEachRanOnce(ran)
+	p.Equal(`"erase close "`, p.stateJSON("undone"))
+	p.Equal([]string{"message"}, p.foreignMarks(), "what was meant as a whole message is not taken for a body")
 	p.Equal(`{"early":"kept","parts":["left","right",12],"split":"split"}`, p.results("group"))
 	p.Equal(`{"order":"order","paid":12}`, p.results("waiting"))
 	p.Equal(`{"kept":"done"}`, p.results("done"))
@@ -99,12 +141,11 @@ func (p *project) workToTheEnd() {
 	p.elapsed.Add(int64(24 * time.Hour))
 	p.work()
 	p.checkEachRanOnce(ran + " k5 m2 refund apologise")
-	line, err := p.bus.State("guest").Get(ctx, "line")
-	p.NoError(err)
-	p.Equal(`"k1 k2 k3 k4 k5 "`, json(line))
+	p.Equal(`"k1 k2 k3 k4 k5 "`, p.stateJSON("line"))
 	p.checkFlows(map[string]flow.Status{
 		"done": flow.StatusDone, "failed": flow.StatusDone, "group": flow.StatusDone, "outbox": flow.StatusDone,
 		"waiting": flow.StatusDone, "overdue": flow.StatusFailed, "cancelled": flow.StatusCancelled,
+		"late": flow.StatusFailed,
 	})
 }
 
@@ -145,7 +186,7 @@ func (p *project) checkFlows(want map[string]flow.Status) {
 // checkRecording reads what the two parked jobs were told.
 func (p *project) checkRecording() {
 	var questions []string
-	for entry, err := range p.bus.List(p.t.Context(), "failed", host.Filter{}) {
+	for entry, err := range p.bus.List(p.t.Context(), "failed", host.Filter{Type: "job"}) {
 		p.NoError(err)
 		calls, err := recording.Of(entry.Envelope)
 		p.NoError(err)
@@ -155,6 +196,21 @@ func (p *project) checkRecording() {
 		}
 	}
 	p.Equal([]string{"guest/job state mended", "guest/job state mended"}, questions)
+}
+
+// foreignMarks returns what the parked bytes of other producers were meant as.
+func (p *project) foreignMarks() (marks []string) {
+	for entry, err := range p.bus.List(p.t.Context(), "failed", host.Filter{Type: "wasmbus.undecodable"}) {
+		p.NoError(err)
+		marks = append(marks, entry.Envelope.Headers["wasmbus.foreign"])
+	}
+	return marks
+}
+
+func (p *project) stateJSON(key string) string {
+	value, err := p.bus.State("guest").Get(p.t.Context(), key)
+	p.NoError(err)
+	return json(value)
 }
 
 func (p *project) results(name string) string {

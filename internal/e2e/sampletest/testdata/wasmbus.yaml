@@ -7,6 +7,7 @@ transports:
   async: {}
   paused: {}
   orders: {}
+  inbox: {type: job}
   metered: {per_key: {rate: 1/h}}
   # It stands for a broker, which cannot commit together with the state.
   remote: {dsn: "sqlite://remote.db"}
