@@ -241,7 +241,10 @@ func (t *Transition) Delete(key transport.Key) {
 }
 
 func (t *Transition) write(w transport.Write) {
-	t.run.keys.Write(w.Key)
+	// Only a value that is made from the one before is worth others' waiting for.
+	if _, seen := t.effects.State.Seen(w.Key); seen && w.Op != transport.Delete {
+		t.run.keys.Write(w.Key)
+	}
 	t.effects.State.Write(w)
 }
 

@@ -98,16 +98,16 @@ func (s *Store) Commit(_ context.Context, settles []transport.Settle) []transpor
 func (s *Store) facts(needs ledger.Needs) ledger.Facts {
 	facts := ledger.Facts{
 		Held:    make(map[transport.Lease]bool, len(needs.Leases)),
-		State:   make(map[transport.Key]transport.Entry, len(needs.Keys)),
+		State:   make([]ledger.Cell, len(needs.Keys)),
 		Uniques: make(map[ledger.UniqueKey]string, len(needs.Uniques)),
 	}
 	for _, l := range needs.Leases {
 		facts.Held[l] = s.held(l) != nil
 	}
-	for _, key := range needs.Keys {
-		if e, ok := s.state.Get(probe(key)); ok {
-			facts.State[key] = e.Entry
-		}
+	for i, use := range needs.Keys {
+		e, _ := s.state.Get(probe(use.Key))
+		e.Key = use.Key
+		facts.State[i] = ledger.CellOf(e.Entry)
 	}
 	for _, key := range needs.Uniques {
 		if id, ok := s.uniques[key]; ok {

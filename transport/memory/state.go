@@ -75,26 +75,33 @@ func (s *Store) ListState(_ context.Context, scope, prefix, after string, limit 
 }
 
 func (s *Store) writeState(changes *ledger.Changes, now time.Time) {
-	for _, key := range changes.Delete {
-		s.deleteState(key)
-	}
-	for _, p := range changes.Put {
-		e := entry{Entry: transport.Entry{Key: p.Key, Data: bytes.Clone(p.Data), Int: p.Int, Version: s.next()}}
-		if p.KeepTTL {
-			old, _ := s.state.Get(e)
-			e.expiry = old.expiry
-		} else {
-			s.deleteState(p.Key)
-			if key := p.Key; p.TTL > 0 {
-				e.expiry = s.schedule(now.Add(p.TTL), func() { s.state.Delete(probe(key)) })
-			}
+	for _, c := range changes.State {
+		switch {
+		case !c.Written:
+		case c.Exists:
+			s.putState(c, now)
+		default:
+			s.deleteState(c.Key)
 		}
-		s.state.Set(e)
 	}
 	for _, h := range changes.Holds {
 		s.uniques[h.Key] = h.ID
 		s.schedule(now.Add(h.For), func() { delete(s.uniques, h.Key) })
 	}
+}
+
+func (s *Store) putState(c ledger.Cell, now time.Time) {
+	e := entry{Entry: transport.Entry{Key: c.Key, Data: bytes.Clone(c.Data), Int: c.Int, Version: s.next()}}
+	if c.KeepTTL {
+		old, _ := s.state.Get(e)
+		e.expiry = old.expiry
+	} else {
+		s.deleteState(c.Key)
+		if key := c.Key; c.TTL > 0 {
+			e.expiry = s.schedule(now.Add(c.TTL), func() { s.state.Delete(probe(key)) })
+		}
+	}
+	s.state.Set(e)
 }
 
 func (s *Store) deleteState(key transport.Key) {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/wasmbus/wasmbus/transport"
 )
 
 // A byteColumn is an argument of type bytea[]. A commit's messages and values travel in these.
@@ -51,4 +53,23 @@ func (columnCodec) Encode(value any, buf []byte) ([]byte, error) {
 		}
 	}
 	return buf, nil
+}
+
+// keyColumns holds keys, as one array for each of their parts.
+type keyColumns struct{ scopes, names byteColumn }
+
+func newKeyColumns(size int) keyColumns {
+	return keyColumns{make(byteColumn, 0, size), make(byteColumn, 0, size)}
+}
+
+func (c *keyColumns) add(key transport.Key) {
+	c.scopes, c.names = appendText(c.scopes, key.Scope), appendText(c.names, key.Name)
+}
+
+// appendText shares the bytes of the last element, if that is the same text.
+func appendText(column byteColumn, text string) byteColumn {
+	if n := len(column); n > 0 && string(column[n-1]) == text {
+		return append(column, column[n-1])
+	}
+	return append(column, []byte(text))
 }

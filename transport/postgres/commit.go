@@ -25,6 +25,12 @@ const settleSQL = `WITH removed AS (
 	WHERE cause = 0 OR cause IN (SELECT seq FROM removed)
 ) SELECT * FROM removed`
 
+// replaceSQL removes messages that are locked, and so stay at their ctids, and stores new ones.
+const replaceSQL = `WITH removed AS (DELETE FROM {schema}.messages WHERE ctid = ANY($1::tid[]))
+	INSERT INTO {schema}.messages (queue, due, id, type, data)
+	SELECT queue, {now} + delay * interval '1 microsecond', id, type, coalesce(data, '')
+	FROM unnest($2::text[], $3::bigint[], $4::bytea[], $5::bytea[], $6::bytea[]) AS m (queue, delay, id, type, data)`
+
 const giveBackSQL = `UPDATE {schema}.messages SET leased_until = NULL, token = NULL WHERE seq = ANY($1::bigint[])`
 
 func (s *store) Commit(ctx context.Context, settles []transport.Settle) []transport.Result {
@@ -56,7 +62,7 @@ func (s *store) CommitAndClaim(ctx context.Context, settles []transport.Settle, 
 			return err
 		}
 		needs := ledger.Scan(settles)
-		if leases := leaseSets(needs.Leases)[0]; isPlain(settles, needs, leases) {
+		if leases, ok := plainLeases(settles, needs); ok {
 			results, changes, err = s.commitPlain(settles, leases, finish)
 		} else {
 			results, changes, err = s.commitLocked(ctx, conn, settles, needs, finish)
@@ -86,25 +92,32 @@ func (s *store) CommitAndClaim(ctx context.Context, settles []transport.Settle, 
 	return results, claimed
 }
 
-// isPlain reports whether each settle depends on nothing but a lease of its own.
-func isPlain(settles []transport.Settle, needs ledger.Needs, leases leaseSet) bool {
-	return len(needs.Keys)+len(needs.Uniques) == 0 && len(leases.seqs) == len(needs.Leases) &&
-		!slices.ContainsFunc(settles, func(s transport.Settle) bool { return s.GiveBack })
+// plainLeases returns the batch's leases, if each settle depends on nothing but a lease of its own.
+func plainLeases(settles []transport.Settle, needs ledger.Needs) (leaseSet, bool) {
+	if len(needs.Keys)+len(needs.Uniques) > 0 || slices.ContainsFunc(settles, func(s transport.Settle) bool { return s.GiveBack }) {
+		return leaseSet{}, false
+	}
+	leases := leaseSets(needs.Leases)[0]
+	return leases, len(leases.seqs) == len(needs.Leases)
 }
 
 // commitPlain takes one round trip, which finish makes. The ledger then says what the server did.
 func (s *store) commitPlain(settles []transport.Settle, leases leaseSet, finish func(*pgx.Batch) error,
 ) ([]transport.Result, ledger.Changes, error) {
 	var out messageColumns
+	var causes []int64
 	for i := range settles {
 		var cause int64
 		if l := settles[i].Lease; l != nil {
 			cause = seqOf(l.Key)
 		}
-		out.add(cause, settles[i].Send)
+		out.add(settles[i].Send)
+		for range settles[i].Send {
+			causes = append(causes, cause)
+		}
 	}
 	b, removed := begin(durable), make(held, len(leases.seqs))
-	removed.collect(s.queueSettle(b, leases, &out))
+	removed.collect(b.Queue(s.sql(settleSQL), leases.seqs, leases.tokens, causes, out.queues, out.delays, out.ids, out.types, out.data))
 	err := finish(b)
 	results, changes := ledger.Apply(settles, ledger.Facts{Held: removed})
 	return results, changes, err
@@ -115,31 +128,27 @@ func (s *store) commitPlain(settles []transport.Settle, leases leaseSet, finish 
 func (s *store) commitLocked(ctx context.Context, conn *pgx.Conn, settles []transport.Settle, needs ledger.Needs,
 	finish func(*pgx.Batch) error,
 ) ([]transport.Result, ledger.Changes, error) {
-	b, leases := begin(durable), held{}
-	if len(needs.Leases) > 0 {
-		leases.collect(b.Queue(s.sql(lockLeasesSQL), seqsOf(needs.Leases)))
-	}
-	state, uniques := s.lockState(b, needs.Keys, settles), s.lockUniques(b, needs.Uniques)
+	b := begin(durable)
+	leases, state, uniques := s.lockLeases(b, needs.Leases), s.lockState(b, needs.Keys, settles), s.lockUniques(b, needs.Uniques)
 	if err := send(ctx, conn, b); err != nil {
 		return nil, ledger.Changes{}, err
 	}
 
-	results, changes := ledger.Apply(settles, ledger.Facts{Held: leases, State: state.entries, Uniques: uniques})
-	var out messageColumns
-	out.add(0, changes.Send)
+	results, changes := ledger.Apply(settles, ledger.Facts{Held: leases.held, State: state.cells, Uniques: uniques})
 	b = &pgx.Batch{}
-	if len(changes.Send)+len(changes.Put) > 0 {
-		// The server counts a transaction as idle until one whole statement has arrived,
-		// and on a slow link a large one takes longer than it allows.
-		b.Queue(`SELECT`)
+	// The server counts a transaction as idle until one whole statement has arrived,
+	// and on a slow link a large one takes longer than it allows.
+	b.Queue(`SELECT`)
+	if len(changes.Remove)+len(changes.Send) > 0 {
+		var out messageColumns
+		out.add(changes.Send)
+		b.Queue(s.sql(replaceSQL), leases.ctidsOf(changes.Remove), out.queues, out.delays, out.ids, out.types, out.data)
 	}
-	s.queueSettle(b, leaseSets(changes.Remove)[0], &out)
 	if len(changes.GiveBack) > 0 {
 		b.Queue(s.sql(giveBackSQL), seqsOf(changes.GiveBack))
 	}
-	s.writeState(b, state, &changes)
 	s.writeUniques(b, changes.Holds)
-	s.sweep(b, "state", len(needs.Keys))
+	s.writeState(b, state.rows, changes.State)
 	s.sweep(b, "uniques", len(needs.Uniques))
 	return results, changes, finish(b)
 }
@@ -155,22 +164,20 @@ func (s *store) sweep(b *pgx.Batch, table string, n int) {
 
 // messageColumns holds messages to insert, as one array for each column.
 type messageColumns struct {
-	causes, delays   []int64
+	delays           []int64
 	queues           []string
 	ids, types, data byteColumn
 }
 
-func (o *messageColumns) add(cause int64, messages []transport.Message) {
+func (c *messageColumns) add(messages []transport.Message) {
+	n := len(messages)
+	c.delays, c.queues = slices.Grow(c.delays, n), slices.Grow(c.queues, n)
+	c.ids, c.types, c.data = slices.Grow(c.ids, n), slices.Grow(c.types, n), slices.Grow(c.data, n)
 	for i := range messages {
 		m := &messages[i]
-		o.causes, o.delays = append(o.causes, cause), append(o.delays, remote.Micros(m.Delay))
-		o.queues, o.data = append(o.queues, m.Queue), append(o.data, m.Data)
-		o.ids, o.types = append(o.ids, []byte(m.ID)), append(o.types, []byte(m.Type))
+		c.delays, c.queues = append(c.delays, remote.Micros(m.Delay)), append(c.queues, m.Queue)
+		c.ids, c.types, c.data = appendText(c.ids, m.ID), appendText(c.types, m.Type), append(c.data, m.Data)
 	}
-}
-
-func (s *store) queueSettle(b *pgx.Batch, remove leaseSet, o *messageColumns) *pgx.QueuedQuery {
-	return b.Queue(s.sql(settleSQL), remove.seqs, remove.tokens, o.causes, o.queues, o.delays, o.ids, o.types, o.data)
 }
 
 // isRefusal reports whether the server rolled back for a reason that no retry can mend.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/wasmbus/wasmbus/transport"
 	"github.com/wasmbus/wasmbus/transport/internal/remote"
@@ -73,8 +74,37 @@ func (h held) collect(q *pgx.QueuedQuery) {
 	})
 }
 
-const lockLeasesSQL = `SELECT queue, seq, token FROM {schema}.messages
+const lockLeasesSQL = `SELECT queue, seq, token, ctid FROM {schema}.messages
 	WHERE seq = ANY($1::bigint[]) AND token IS NOT NULL ORDER BY seq FOR UPDATE`
+
+// lockedLeases is the current lease and the row of each message that a commit has locked.
+type lockedLeases struct {
+	held  held
+	ctids map[int64]pgtype.TID
+}
+
+func (s *store) lockLeases(b *pgx.Batch, leases []transport.Lease) lockedLeases {
+	if len(leases) == 0 {
+		return lockedLeases{}
+	}
+	locked := lockedLeases{make(held, len(leases)), make(map[int64]pgtype.TID, len(leases))}
+	var queue string
+	var seq, token int64
+	var ctid pgtype.TID
+	each(b.Queue(s.sql(lockLeasesSQL), seqsOf(leases)), []any{&queue, &seq, &token, &ctid}, func() {
+		locked.held[transport.Lease{Queue: queue, Key: keyOf(seq), Token: uint64(token)}] = true
+		locked.ctids[seq] = ctid
+	})
+	return locked
+}
+
+func (l lockedLeases) ctidsOf(leases []transport.Lease) pgtype.FlatArray[pgtype.TID] {
+	ctids := make(pgtype.FlatArray[pgtype.TID], len(leases))
+	for i, lease := range leases {
+		ctids[i] = l.ctids[seqOf(lease.Key)]
+	}
+	return ctids
+}
 
 const renewSQL = `UPDATE {schema}.messages SET leased_until = {now} + $3::bigint * interval '1 microsecond'
 	WHERE ` + isHeld + ` RETURNING queue, seq, token`

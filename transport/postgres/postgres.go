@@ -45,7 +45,9 @@ type store struct {
 	queries sync.Map // of sql
 	// These pace the reading and the writing of the clock's mark.
 	clockChecks, marks pacer
-	closeSockets       func()
+	// stateSweeps paces the sweeps of commits that leave nothing to expire.
+	stateSweeps  pacer
+	closeSockets func()
 }
 
 var _ interface {

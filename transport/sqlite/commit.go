@@ -35,7 +35,7 @@ func (s *store) CommitAndClaim(ctx context.Context, settles []transport.Settle, 
 			}
 			claimed = append(claimed, got.Deliveries)
 		}
-		return s.sweep(tx, len(changes.Put)+len(changes.Holds))
+		return s.sweep(tx, len(changes.State)+len(changes.Holds))
 	})
 	if c := code(err); c == sqlite3.SQLITE_TOOBIG || c == sqlite3.SQLITE_CONSTRAINT {
 		if len(claims) > 0 {
@@ -87,7 +87,7 @@ func (s session) apply(queues queueSet, changes *ledger.Changes) error {
 	if err := s.send(queues, changes.Send); err != nil {
 		return err
 	}
-	if err := s.writeState(changes.Put, changes.Delete); err != nil {
+	if err := s.writeState(changes.State); err != nil {
 		return err
 	}
 	if err := s.holdUniques(changes.Holds); err != nil {

@@ -103,40 +103,62 @@ func (s session) entry(query string, key transport.Key) (transport.Entry, error)
 }
 
 // loadState leaves out the values' bytes, which the ledger does not need.
-func (s session) loadState(keys []transport.Key) (map[transport.Key]transport.Entry, error) {
-	entries, err := s.entries("NULL", keys)
-	live := make(map[transport.Key]transport.Entry, len(keys))
-	for _, entry := range entries {
-		if entry.Version != 0 {
-			live[entry.Key] = entry
+func (s session) loadState(uses []ledger.KeyUse) ([]ledger.Cell, error) {
+	keys := make([]transport.Key, 0, len(uses))
+	for _, use := range uses {
+		if use.MustLoad {
+			keys = append(keys, use.Key)
 		}
 	}
-	return live, err
+	entries, err := s.entries("NULL", keys)
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]ledger.Cell, len(uses))
+	for i, use := range uses {
+		cells[i].Key = use.Key
+		if use.MustLoad {
+			cells[i], entries = ledger.CellOf(entries[0]), entries[1:]
+		}
+	}
+	return cells, nil
 }
 
-func (s session) writeState(puts []ledger.Put, deletes []transport.Key) error {
-	for _, key := range deletes {
-		if err := s.exec(`DELETE FROM wasmbus_state WHERE scope = ? AND name = ?`, key.Scope, key.Name); err != nil {
-			return err
-		}
-	}
-	if len(puts) == 0 {
-		return nil
-	}
+func (s session) writeState(cells []ledger.Cell) (err error) {
 	var version int64
-	if _, err := s.row(`UPDATE wasmbus_store SET last_version = last_version + 1 RETURNING last_version`, nil, &version); err != nil {
-		return err
-	}
-	for _, p := range puts {
-		err := s.exec(`
-			INSERT INTO wasmbus_state (scope, name, version, expires, int, data) VALUES (?, ?, ?, ?, ?, ?)
-			ON CONFLICT DO UPDATE SET version = excluded.version, int = excluded.int, data = excluded.data,
-				expires = iif(?, expires, excluded.expires)`,
-			p.Key.Scope, p.Key.Name, version, sql.NullInt64{Int64: s.in(p.TTL), Valid: p.TTL > 0},
-			sql.NullInt64{Int64: p.Int, Valid: p.Data == nil}, p.Data, p.KeepTTL)
+	for i := range cells {
+		switch c := &cells[i]; {
+		case !c.Written:
+		case !c.Exists:
+			err = s.exec(`DELETE FROM wasmbus_state WHERE scope = ? AND name = ?`, c.Key.Scope, c.Key.Name)
+		default:
+			err = s.putState(c, &version)
+		}
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// putState takes a new version for the commit, if that is still 0.
+func (s session) putState(c *ledger.Cell, version *int64) error {
+	if *version == 0 {
+		if _, err := s.row(`UPDATE wasmbus_store SET last_version = last_version + 1 RETURNING last_version`, nil, version); err != nil {
+			return err
+		}
+	}
+	return s.exec(`
+		INSERT INTO wasmbus_state (scope, name, version, expires, int, data) VALUES (?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET version = excluded.version, int = excluded.int, data = excluded.data,
+			expires = iif(?, expires, excluded.expires)`,
+		c.Key.Scope, c.Key.Name, *version, orNull(s.in(c.TTL), c.TTL > 0), orNull(c.Int, c.Data == nil), c.Data, c.KeepTTL)
+}
+
+// orNull is a sql.NullInt64 that the driver need not convert.
+func orNull(n int64, valid bool) any {
+	if valid {
+		return n
 	}
 	return nil
 }

@@ -3,26 +3,32 @@ package settle
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/wasmbus/wasmbus/transport"
 )
 
+// maxScanned is how many reads, or writes, a log searches one by one. Most runs have no more,
+// and so never pay for a map.
+const maxScanned = 8
+
 // A StateLog is what a run has read and written. Writes are kept in order, so that those
 // of a handler that fails can be taken back. Its reads stay, as the failure may have come
 // from what it read. The zero value is empty.
 type StateLog struct {
-	reads  map[transport.Key]transport.Entry
+	reads  []transport.Entry
 	writes []loggedWrite
-	// latest is the index of each key's last write, which sums up those before it.
-	latest              map[transport.Key]int
+	// These have the position of each key's read and of its last write, in a long log.
+	readAt, writtenAt   map[transport.Key]int
 	readSize, writeSize int
 }
 
 type loggedWrite struct {
 	transport.Write
-	previous int // index of the key's write before this one, or -1
+	// previous is the position of the key's write before this one, or -1.
+	previous int32
+	// replaced is set if a later write to the key sums this one up.
+	replaced bool
 }
 
 // Reads returns the number of keys read, and the size of their values.
@@ -33,41 +39,76 @@ func (l *StateLog) Writes() (count, size int) { return len(l.writes), l.writeSiz
 
 func (l *StateLog) empty() bool { return len(l.reads)+len(l.writes) == 0 }
 
-// Read records an entry, whose version the settle will check.
+// Read records the entry of a key that has not been seen, whose version the settle will check.
 func (l *StateLog) Read(entry transport.Entry) {
 	if l.reads == nil {
-		l.reads = map[transport.Key]transport.Entry{}
+		l.reads = make([]transport.Entry, 0, 2)
 	}
-	l.reads[entry.Key] = entry
-	l.readSize += len(entry.Data)
+	l.reads, l.readSize = append(l.reads, entry), l.readSize+len(entry.Data)
+	switch {
+	case l.readAt != nil:
+		l.readAt[entry.Key] = len(l.reads) - 1
+	case len(l.reads) > maxScanned:
+		l.readAt = map[transport.Key]int{}
+		for i := range l.reads {
+			l.readAt[l.reads[i].Key] = i
+		}
+	}
 }
 
 // Seen returns the entry that was read for a key.
 func (l *StateLog) Seen(key transport.Key) (transport.Entry, bool) {
-	entry, ok := l.reads[key]
-	return entry, ok
+	if i, ok := l.readAt[key]; ok {
+		return l.reads[i], true
+	}
+	for i := 0; l.readAt == nil && i < len(l.reads); i++ {
+		if l.reads[i].Key == key {
+			return l.reads[i], true
+		}
+	}
+	return transport.Entry{}, false
 }
 
 // AllSeen yields the entry of each key that was read.
-func (l *StateLog) AllSeen() iter.Seq[transport.Entry] { return maps.Values(l.reads) }
+func (l *StateLog) AllSeen() iter.Seq[transport.Entry] { return slices.Values(l.reads) }
 
 // Write records a write, which replaces any earlier one to its key.
 func (l *StateLog) Write(w transport.Write) {
-	if l.latest == nil {
-		l.latest = map[transport.Key]int{}
+	if l.writes == nil {
+		l.writes = make([]loggedWrite, 0, 2)
 	}
-	previous, ok := l.latest[w.Key]
-	if !ok {
-		previous = -1
+	previous := l.lastWrite(w.Key)
+	if previous >= 0 {
+		l.writes[previous].replaced = true
 	}
-	l.latest[w.Key] = len(l.writes)
-	l.writes = append(l.writes, loggedWrite{w, previous})
-	l.writeSize += len(w.Data)
+	l.writes, l.writeSize = append(l.writes, loggedWrite{Write: w, previous: int32(previous)}), l.writeSize+len(w.Data)
+	switch {
+	case l.writtenAt != nil:
+		l.writtenAt[w.Key] = len(l.writes) - 1
+	case len(l.writes) > maxScanned:
+		l.writtenAt = map[transport.Key]int{}
+		for i := range l.writes {
+			l.writtenAt[l.writes[i].Key] = i
+		}
+	}
+}
+
+// lastWrite returns the position of the last write to a key, or -1.
+func (l *StateLog) lastWrite(key transport.Key) int {
+	if i, ok := l.writtenAt[key]; ok {
+		return i
+	}
+	for i := len(l.writes) - 1; l.writtenAt == nil && i >= 0; i-- {
+		if l.writes[i].Key == key {
+			return i
+		}
+	}
+	return -1
 }
 
 // Pending returns the last write to a key.
 func (l *StateLog) Pending(key transport.Key) (transport.Write, bool) {
-	if i, ok := l.latest[key]; ok {
+	if i := l.lastWrite(key); i >= 0 {
 		return l.writes[i].Write, true
 	}
 	return transport.Write{}, false
@@ -76,8 +117,8 @@ func (l *StateLog) Pending(key transport.Key) (transport.Write, bool) {
 // AllPending yields the last write to each key, in the order written.
 func (l *StateLog) AllPending() iter.Seq[transport.Write] {
 	return func(yield func(transport.Write) bool) {
-		for i, w := range l.writes {
-			if l.latest[w.Key] == i && !yield(w.Write) {
+		for _, w := range l.writes {
+			if !w.replaced && !yield(w.Write) {
 				return
 			}
 		}
@@ -88,10 +129,12 @@ func (l *StateLog) AllPending() iter.Seq[transport.Write] {
 func (l *StateLog) Rewind(count int) {
 	for _, w := range slices.Backward(l.writes[count:]) {
 		l.writeSize -= len(w.Data)
-		if w.previous < 0 {
-			delete(l.latest, w.Key)
-		} else {
-			l.latest[w.Key] = w.previous
+		delete(l.writtenAt, w.Key)
+		if w.previous >= 0 {
+			l.writes[w.previous].replaced = false
+			if l.writtenAt != nil {
+				l.writtenAt[w.Key] = int(w.previous)
+			}
 		}
 	}
 	l.writes = l.writes[:count]
@@ -99,8 +142,9 @@ func (l *StateLog) Rewind(count int) {
 
 // addTo adds the reads and writes to p, in an order that repeats from run to run.
 func (l *StateLog) addTo(p *Part) {
-	for key, entry := range l.reads {
-		p.Reads = append(p.Reads, transport.Read{Key: key, Version: entry.Version})
+	p.Reads, p.Writes = slices.Grow(p.Reads, len(l.reads)), slices.Grow(p.Writes, len(l.writes))
+	for i := range l.reads {
+		p.Reads = append(p.Reads, transport.Read{Key: l.reads[i].Key, Version: l.reads[i].Version})
 	}
 	slices.SortFunc(p.Reads, func(x, y transport.Read) int {
 		return cmp.Or(cmp.Compare(x.Key.Scope, y.Key.Scope), cmp.Compare(x.Key.Name, y.Key.Name))

@@ -19,7 +19,7 @@ type UniqueKey struct{ Queue, Type, Key string }
 // so stores that lock them in that order cannot deadlock.
 type Needs struct {
 	Leases  []transport.Lease
-	Keys    []transport.Key
+	Keys    []KeyUse
 	Uniques []UniqueKey
 }
 
@@ -27,9 +27,8 @@ type Needs struct {
 type Facts struct {
 	// Held has the leases that are still their message's current one.
 	Held map[transport.Lease]bool
-	// State has the keys that exist and have not expired. Only Version, Int and
-	// whether Data is nil matter, so a store need not load the bytes.
-	State map[transport.Key]transport.Entry
+	// State has the [CellOf] each of the Keys, in their order. One that has expired is missing.
+	State []Cell
 	// Uniques maps each key that has not expired to the ID of its message.
 	Uniques map[UniqueKey]string
 }
@@ -40,23 +39,11 @@ type Changes struct {
 	GiveBack []transport.Lease
 	// Send is in the order sent, without the duplicates.
 	Send []transport.Message
-	// Put replaces or creates keys. The store gives each a version never used before.
-	Put    []Put
-	Delete []transport.Key
+	// State is that of the [Facts], as the batch leaves it. The store gives each key that is
+	// written and exists a version never used before.
+	State []Cell
 	// Holds replaces or creates unique keys.
 	Holds []Hold
-}
-
-// A Put is a key's value after the batch.
-type Put struct {
-	Key transport.Key
-	// Data is nil when the value is Int.
-	Data []byte
-	Int  int64
-	// TTL is 0 if the key never expires.
-	TTL time.Duration
-	// KeepTTL means that the key exists and its stored expiry stays.
-	KeepTTL bool
 }
 
 // A Hold reserves a unique key for the message with that ID.
@@ -68,22 +55,11 @@ type Hold struct {
 
 // Scan lists what a store must load before [Apply].
 func Scan(settles []transport.Settle) Needs {
-	keys := 0
-	for i := range settles {
-		keys += len(settles[i].Reads) + len(settles[i].Writes)
-	}
-	n := Needs{Leases: make([]transport.Lease, 0, len(settles))}
-	n.Keys = slices.Grow(n.Keys, keys)
+	n := Needs{Leases: make([]transport.Lease, 0, len(settles)), Keys: scanKeys(settles)}
 	for i := range settles {
 		s := &settles[i]
 		if s.Lease != nil {
 			n.Leases = append(n.Leases, *s.Lease)
-		}
-		for _, r := range s.Reads {
-			n.Keys = append(n.Keys, r.Key)
-		}
-		for _, w := range s.Writes {
-			n.Keys = append(n.Keys, w.Key)
 		}
 		for _, m := range s.Send {
 			if m.Unique != "" {
@@ -91,9 +67,8 @@ func Scan(settles []transport.Settle) Needs {
 			}
 		}
 	}
-	slices.SortFunc(n.Keys, compareKeys)
 	slices.SortFunc(n.Uniques, compareUniques)
-	n.Keys, n.Uniques = slices.Compact(n.Keys), slices.Compact(n.Uniques)
+	n.Uniques = slices.Compact(n.Uniques)
 	return n
 }
 
@@ -101,15 +76,11 @@ func Scan(settles []transport.Settle) Needs {
 // facts, and leaves settles as they are.
 func Apply(settles []transport.Settle, facts Facts) ([]transport.Result, Changes) {
 	b := batch{Facts: facts, size: len(settles)}
-	results, writes := make([]transport.Result, len(settles)), 0
-	for i := range settles {
-		writes += len(settles[i].Writes)
-	}
-	b.written = make(map[transport.Key]cell, writes)
+	results := make([]transport.Result, len(settles))
 	for i := range settles {
 		results[i] = b.settle(&settles[i])
 	}
-	b.netState()
+	b.changes.State = b.State
 	return results, b.changes
 }
 
@@ -157,8 +128,9 @@ func (c *Changes) QueuesLeft(claims []transport.Claim, got [][]transport.Deliver
 type batch struct {
 	Facts
 	// size is the number of settles, and so a guess at the length of each list of changes.
-	size    int
-	written map[transport.Key]cell
+	size int
+	// index has each key's position in State.
+	index   map[transport.Key]int32
 	changes Changes
 }
 
@@ -184,7 +156,7 @@ func (b *batch) settle(s *transport.Settle) transport.Result {
 		}
 	}
 	for _, w := range s.Writes {
-		b.write(w)
+		b.cell(w.Key).write(w)
 	}
 	return transport.Result{Duplicates: b.send(s.Send)}
 }
