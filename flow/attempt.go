@@ -66,7 +66,7 @@ func (b *branch) isParkedAt(p place) bool { return b.Step == p.Step && b.Parked 
 // hook itself, after the undos.
 func (e *Engine) After(end *host.Ending) {
 	end.Hook = nil
-	p, err := placeOf(end.Envelope)
+	p, err := e.placeOf(end.Envelope)
 	if end.Step == nil || err != nil { // Before has reported a damaged place
 		return
 	}
@@ -76,14 +76,14 @@ func (e *Engine) After(end *host.Ending) {
 	}
 	p.Step++
 	p.Transport = cmp.Or(end.Envelope.Origin, end.Queue)
-	end.Step.Flow, end.Step.Place = p.Flow, encode(p)
+	e.stamp(end.Step, p)
 	end.Step.Failed = end.Envelope.Failed
 }
 
 // Record implements [host.Engine]. It moves the branch on by how the attempt ended.
 func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Ending) error {
 	env := end.Envelope
-	if _, err := placeOf(env); err != nil {
+	if _, err := e.placeOf(env); err != nil {
 		return nil // Before has failed it, so it is parked with that reason
 	}
 	end.Dropped = true
@@ -125,7 +125,11 @@ func (f *state) afterAttempt(b *branch, end *host.Ending) error {
 	case end.Kind == host.Handled:
 		return f.failStep(b, env, abi.Error{Kind: abi.KindPermanent, Message: "middleware ended it before its handlers had succeeded"})
 	}
+	return f.afterFailure(b, end)
+}
 
+// afterFailure follows an attempt that failed or was snoozed.
+func (f *state) afterFailure(b *branch, end *host.Ending) error {
 	end.Dropped = false
 	switch {
 	case end.Requeued && end.Kind == host.Snoozed:
@@ -137,7 +141,7 @@ func (f *state) afterAttempt(b *branch, end *host.Ending) error {
 	case end.Parked:
 		f.park(b, end)
 	}
-	return f.fail(b, newFailure(env, end.Kept, end.Errors))
+	return f.fail(b, newFailure(end.Envelope, end.Kept, end.Errors))
 }
 
 func (f *state) requeued(b *branch, end *host.Ending, reason Reason) error {

@@ -49,7 +49,7 @@ func (f *state) retry(b *branch, env *abi.Envelope, force bool) error {
 		alone := f.newBranch(b, string(RoleForced)+strconv.Itoa(b.Children), RoleForced)
 		f.detach(alone)
 		env.Chain, env.Resume, env.Then, env.OnFailure, env.Undo = nil, nil, nil, nil, nil
-		alone.stamp(env)
+		f.stamp(env, alone.place)
 		return nil
 	}
 	b.Reported = false
@@ -116,7 +116,7 @@ func (f *state) detach(b *branch) {
 
 // Remove implements [host.Engine]. A flow never waits for a message that is gone.
 func (e *Engine) Remove(ctx context.Context, t *host.Transition, env *abi.Envelope) error {
-	if _, err := placeOf(env); err != nil {
+	if _, err := e.placeOf(env); err != nil {
 		return nil // it can be removed, although its flow cannot be told
 	}
 	return e.change(ctx, t, env, func(f *state, b *branch, p place) error {

@@ -208,7 +208,7 @@ func (e *Engine) removeFromLines(ctx context.Context, run string, waits []Waitin
 
 // isStopped reports whether env is a message that the cancel of a run keeps from starting.
 func isStopped(env *abi.Envelope, run string) bool {
-	p, err := placeOf(env)
+	p, err := decodePlace(env)
 	return err == nil && p.Run == run && !p.Cleanup && p.Role != RoleForced
 }
 

@@ -41,7 +41,9 @@ type Engine struct {
 	queues    []string
 	observers observers
 	waiters   waiters
-	recent    recentHeaders
+	headers   recent[header]
+	places    recent[place]
+	tallies   recentTallies
 	windows   windowSizer
 }
 
@@ -121,7 +123,7 @@ func (e *Engine) Admit(env *abi.Envelope) (fallback string, err error) {
 		}
 		return e.cfg.Transport, nil
 	}
-	p, err := placeOf(env)
+	p, err := e.placeOf(env)
 	if err != nil {
 		return "", err
 	}

@@ -112,7 +112,7 @@ func (f *state) startUndo(b *branch, step, failure *abi.Envelope) error {
 	if err != nil {
 		return err
 	}
-	p, err := placeOf(step)
+	p, err := f.placeOf(step)
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,7 @@ func (f *state) openGroup(b *branch, group *abi.Envelope) error {
 		return f.join(b, summary{ended: true})
 	}
 
+	f.beginTally(b.Group, len(messages))
 	step := strconv.Itoa(b.Step)
 	for i, m := range messages {
 		child := f.newBranch(b, step+"."+strconv.Itoa(i), RoleBranch)

@@ -19,7 +19,7 @@ func PositionOf(env *abi.Envelope) Position {
 	if env.Place == nil {
 		return Position{}
 	}
-	p, err := placeOf(env)
+	p, err := decodePlace(env)
 	if err != nil {
 		return Position{}
 	}

@@ -3,51 +3,115 @@ package flow
 import (
 	"bytes"
 	"hash/maphash"
+	"sync"
 	"sync/atomic"
 
 	"github.com/wasmbus/wasmbus/abi"
 )
 
-// maxRecentSize bounds the stored form of a header that is remembered.
+// maxRecentSize bounds the stored form of a record that is remembered.
 const maxRecentSize = 4 << 10
 
-// recentHeaders remembers the headers that this process last wrote or read, as one is needed
-// several times for each step. It saves only the decoding: a header is still read from the
-// store, and found here only if its bytes are the same.
+// recent remembers the records that this process last wrote or read, as a header or a place is
+// needed several times for each step. It saves only the decoding: a record is found here only
+// by its stored bytes.
 //
-// Copies of a header share its maps and pointers, so those are replaced and never changed.
-type recentHeaders [1024]atomic.Pointer[recentHeader]
+// Copies of a record share its maps and pointers, so those are replaced and never changed.
+type recent[R any] [1024]atomic.Pointer[recentRecord[R]]
 
-type recentHeader struct {
+type recentRecord[R any] struct {
 	stored abi.Value
-	head   header
+	record R
 }
 
 var recentSeed = maphash.MakeSeed()
 
-func (r *recentHeaders) slot(name string) *atomic.Pointer[recentHeader] {
-	return &r[maphash.String(recentSeed, name)%uint64(len(r))]
+func (r *recent[R]) slot(stored abi.Value) *atomic.Pointer[recentRecord[R]] {
+	return &r[maphash.Bytes(recentSeed, stored)%uint64(len(r))]
 }
 
-// decode decodes the stored header of the named flow.
-func (r *recentHeaders) decode(name string, stored abi.Value, into *header) error {
-	if recent := r.slot(name).Load(); recent != nil && bytes.Equal(recent.stored, stored) {
-		*into = recent.head
+// find fills in a record, and reports false if its stored form is not remembered.
+func (r *recent[R]) find(stored abi.Value, into *R) bool {
+	found := r.slot(stored).Load()
+	if found == nil || !bytes.Equal(found.stored, stored) {
+		return false
+	}
+	*into = found.record
+	return true
+}
+
+func (r *recent[R]) remember(stored abi.Value, record *R) {
+	if len(stored) <= maxRecentSize {
+		// The bytes may be part of a large message, which should not be kept for their sake.
+		r.slot(stored).Store(&recentRecord[R]{bytes.Clone(stored), *record})
+	}
+}
+
+func (e *Engine) decodeHeader(stored abi.Value, into *header) error {
+	if e.headers.find(stored, into) {
+		into.Main.changed = false
 		return nil
 	}
 	err := decode(stored, into)
 	if err == nil {
-		r.remember(stored, into)
+		e.rememberHeader(stored, into)
 	}
 	return err
 }
 
-// remember leaves out a flow with an outcome, whose error and results are handed to callers.
-func (r *recentHeaders) remember(stored abi.Value, head *header) {
-	if head.Main.Outcome != "" || len(head.Results) > 0 || len(stored) > maxRecentSize {
-		return
+// rememberHeader leaves out a flow with an outcome, whose error and results are handed to callers.
+func (e *Engine) rememberHeader(stored abi.Value, head *header) {
+	if head.Main.Outcome == "" && len(head.Results) == 0 {
+		e.headers.remember(stored, head)
 	}
-	recent := &recentHeader{stored, *head}
-	recent.head.Main.changed = false
-	r.slot(head.Name).Store(recent)
+}
+
+// placeOf is [decodePlace], remembered.
+func (e *Engine) placeOf(env *abi.Envelope) (p place, err error) {
+	if e.places.find(env.Place, &p) {
+		return p, nil
+	}
+	if p, err = decodePlace(env); err == nil {
+		e.places.remember(env.Place, &p)
+	}
+	return p, err
+}
+
+// stamp puts env at a place.
+func (e *Engine) stamp(env *abi.Envelope, p place) {
+	env.Flow, env.Place = p.Flow, encode(p)
+	e.places.remember(env.Place, &p)
+}
+
+// maxTallies bounds the groups that are remembered, as some end in other processes.
+const maxTallies = 4096
+
+// recentTallies has the value that this process last meant to give the tally of each narrow
+// group. That is the best guess at what the next branch to end will find there.
+type recentTallies struct {
+	mu     sync.Mutex
+	byName map[string]abi.Value
+}
+
+// get returns nil and true for a group that has just begun, and has no tally yet.
+func (r *recentTallies) get(name string) (abi.Value, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	value, ok := r.byName[name]
+	return value, ok
+}
+
+func (r *recentTallies) set(name string, value abi.Value) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byName == nil || len(r.byName) >= maxTallies {
+		r.byName = map[string]abi.Value{}
+	}
+	r.byName[name] = value
+}
+
+func (r *recentTallies) forget(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.byName, name)
 }

@@ -100,7 +100,7 @@ type place struct {
 	Clock int64 `cbor:"clock"`
 }
 
-func placeOf(env *abi.Envelope) (p place, err error) {
+func decodePlace(env *abi.Envelope) (p place, err error) {
 	if err := decode(env.Place, &p); err != nil {
 		return p, fmt.Errorf("its place in its flow is damaged: %w", err)
 	}

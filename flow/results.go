@@ -14,7 +14,7 @@ func (e *Engine) ResultsOf(ctx context.Context, env *abi.Envelope) (results map[
 	if !e.Owns(env) {
 		return env.Results, true, nil
 	}
-	p, err := placeOf(env)
+	p, err := e.placeOf(env)
 	if err != nil || p.Sees == "" {
 		return env.Results, err == nil, nil // a message with a damaged place has only its own
 	}

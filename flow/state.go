@@ -38,7 +38,7 @@ func (e *Engine) load(ctx context.Context, t *host.Transition, name string) (*st
 		return nil, err
 	}
 	f := &state{Engine: e, ctx: ctx, t: t}
-	if err := e.recent.decode(name, stored, &f.head); err != nil {
+	if err := e.decodeHeader(stored, &f.head); err != nil {
 		return nil, damaged(k.Name, err)
 	}
 	f.indexed = f.head.Status
@@ -49,6 +49,11 @@ func (e *Engine) load(ctx context.Context, t *host.Transition, name string) (*st
 // changeAt loads the flow and the branch at a place, calls do, and saves what that changed. It
 // does nothing if that run of the flow is gone.
 func (e *Engine) changeAt(ctx context.Context, t *host.Transition, p place, do func(*state, *branch) error) error {
+	if p.Path != "" {
+		if err := t.ReadTogether(ctx, key("flow", p.Flow), branchKey(p.Run, p)); err != nil {
+			return err
+		}
+	}
 	f, err := e.load(ctx, t, p.Flow)
 	if f == nil || f.head.Run != p.Run {
 		return err
@@ -66,7 +71,7 @@ func (e *Engine) changeAt(ctx context.Context, t *host.Transition, p place, do f
 
 // change is changeAt for the place of a message, which do is given too.
 func (e *Engine) change(ctx context.Context, t *host.Transition, env *abi.Envelope, do func(*state, *branch, place) error) error {
-	p, err := placeOf(env)
+	p, err := e.placeOf(env)
 	if err != nil {
 		return err
 	}
@@ -101,8 +106,10 @@ func (f *state) newBranch(parent *branch, segment string, role Role) *branch {
 	return b
 }
 
-func (f *state) branchKey(p place) transport.Key {
-	return f.key("branch", strconv.Itoa(p.depth()), p.Path)
+func (f *state) branchKey(p place) transport.Key { return branchKey(f.head.Run, p) }
+
+func branchKey(run string, p place) transport.Key {
+	return key("run", run, "branch", strconv.Itoa(p.depth()), p.Path)
 }
 
 // key returns one of this run's keys.
@@ -128,7 +135,7 @@ func (f *state) save() {
 	if f.head.Main.changed {
 		name, stored := f.head.Name, encode(&f.head)
 		f.t.Set(key("flow", name), stored, 0)
-		f.recent.remember(stored, &f.head)
+		f.rememberHeader(stored, &f.head)
 		if f.head.Status.Over() {
 			f.t.AfterCommit(func() { f.waiters.tell(name, stored) })
 		}

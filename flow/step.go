@@ -76,7 +76,7 @@ func (e *Engine) now() time.Time { return e.bus.Now().UTC().Truncate(time.Micros
 
 // start admits a message that the engine has made, and enters it as b's current step.
 func (f *state) start(b *branch, env *abi.Envelope) error {
-	b.stamp(env)
+	f.stamp(env, b.place)
 	if len(f.head.Trace) > 0 {
 		headers := maps.Clone(f.head.Trace)
 		maps.Copy(headers, env.Headers)
@@ -98,7 +98,7 @@ func (f *state) enter(b *branch, out host.Outgoing) error {
 		return f.cancelled(b, env.Results)
 	}
 	b.Transport = out.Transport
-	b.stamp(env)
+	f.stamp(env, b.place)
 	switch env.Type {
 	case abi.TypeGroup:
 		return f.openGroup(b, env)
@@ -220,11 +220,6 @@ func (f *state) setIdle(b *branch, idle bool) error {
 		f.setStatus(StatusRunning)
 	}
 	return nil
-}
-
-// stamp puts env at b's current step.
-func (b *branch) stamp(env *abi.Envelope) {
-	env.Flow, env.Place = b.Flow, encode(b.place)
 }
 
 // setPhase marks b as changed only if the phase is new, so that a group's branches need no

@@ -248,8 +248,9 @@ func (r *run) settle(ctx context.Context) error {
 			err = publicError(r.source.commit(ctx, r))
 		}
 		if err == nil {
-			r.events = append(r.events, t.events...)
-			r.afterCommit = t.afterCommit
+			if t != nil {
+				r.events, r.afterCommit = append(r.events, t.events...), t.afterCommit
+			}
 			return nil
 		}
 		conflict := settle.Conflict(err)
@@ -264,7 +265,7 @@ func (r *run) settle(ctx context.Context) error {
 
 // planTransitions is runTransitions, again for as long as the source waits for a store that
 // is down. Failing the settle instead would run the handlers again.
-func (r *run) planTransitions(ctx context.Context) (Transition, error) {
+func (r *run) planTransitions(ctx context.Context) (*Transition, error) {
 	for {
 		t, err := r.runTransitions(ctx)
 		if !isStoreError(err) {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type Transition struct {
 	effects *settle.Effects
 	// engine is the index of the engine that is being called, or -1.
 	engine int
+	// guessed has the keys whose values were taken on trust. See [Transition.Expect].
+	guessed []transport.Key
 
 	events      []Event
 	afterCommit []func()
@@ -38,19 +41,20 @@ type transitionTask interface {
 	apply(ctx context.Context, t *Transition) error
 }
 
-// runTransitions does the run's bookkeeping from the start, and puts it in the plan.
-func (r *run) runTransitions(ctx context.Context) (Transition, error) {
+// runTransitions does the run's bookkeeping from the start, and puts it in the plan. It
+// returns nil if there is none.
+func (r *run) runTransitions(ctx context.Context) (*Transition, error) {
 	if len(r.tasks) == 0 {
-		return Transition{}, nil
+		return nil, nil
 	}
 	r.plan.Transitions = settle.Effects{}
 	t := &Transition{run: r, effects: &r.plan.Transitions, engine: -1}
 	for _, task := range r.tasks {
 		if err := task.apply(ctx, t); err != nil {
-			return Transition{}, err
+			return nil, cmp.Or(t.dropGuesses(), err) // a wrong guess may be the cause
 		}
 	}
-	return *t, nil
+	return t, nil
 }
 
 // as calls the engine with index i. What that engine sends goes on to the engines after it.
@@ -106,55 +110,40 @@ func (tx transaction) commit(ctx context.Context, r *run) error {
 
 // Get returns a key's value as this transition has left it, or nil if it has none.
 func (t *Transition) Get(ctx context.Context, key transport.Key) (abi.Value, error) {
+	if value, ok := t.known(key); ok {
+		return value, nil
+	}
+	if err := t.firstRead(ctx, key); err != nil {
+		return nil, err
+	}
+	value, _ := t.known(key)
+	return value, nil
+}
+
+// known returns the value of a key that this transition has written or read.
+func (t *Transition) known(key transport.Key) (abi.Value, bool) {
 	if w, written := t.effects.State.Pending(key); written {
-		return valueOf(w), nil
+		return valueOf(w), true
 	}
 	entry, seen := t.effects.State.Seen(key)
-	if !seen {
-		var err error
-		if entry, err = t.firstRead(ctx, key); err != nil {
-			return nil, err
-		}
-		t.effects.State.Read(entry)
-	}
-	return valueOf(asWrite(entry)), nil
+	return valueOf(asWrite(entry)), seen
 }
 
-// ExpectMissing says that a key is seldom there. The next Get of it then reads nothing, and
-// leaves it to the commit to find out. So call it only where finding nothing leads to a write.
-//
-// For wasmbus's own use; it may change.
-func (t *Transition) ExpectMissing(key transport.Key) {
-	_, seen := t.effects.State.Seen(key)
-	_, written := t.effects.State.Pending(key)
-	// After a conflict the guess is not made again, as a store need not name every key at fault.
-	if !seen && !written && !t.run.conflicted {
-		t.effects.State.Read(transport.Entry{Key: key})
-	}
-}
-
-// ExpectContention says that other transitions are likely to be changing a key. Those of this
-// process then take turns from their first try, and not only after a conflict.
-//
-// For wasmbus's own use; it may change.
-func (t *Transition) ExpectContention(key transport.Key) {
-	if t.run.contended == nil {
-		t.run.contended = map[transport.Key]bool{}
-	}
-	t.run.contended[key] = true
-}
-
-func (t *Transition) firstRead(ctx context.Context, key transport.Key) (transport.Entry, error) {
+func (t *Transition) firstRead(ctx context.Context, key transport.Key) (err error) {
 	r := t.run
 	if r.bus.top.State == nil {
-		return transport.Entry{}, ErrNoState
+		return ErrNoState
 	}
 	// What an engine read before the attempt has seldom changed, and the commit checks that.
-	if entry, ok := r.takeReadBefore(key); ok { // it serves once, so a conflict over it leads to a read
-		return entry, nil
+	entry, ok := r.takeReadBefore(key) // it serves once, so a conflict over it leads to a read
+	if !ok {
+		r.keys.Read(ctx, key, r.contended[key], caller{}.idle)
+		entry, err = t.read(ctx, key)
 	}
-	r.keys.Read(ctx, key, r.contended[key], caller{}.idle)
-	return t.read(ctx, key)
+	if err == nil {
+		t.effects.State.Read(entry)
+	}
+	return err
 }
 
 // Inconsistent returns the error to end with when the keys that were read contradict each
@@ -196,6 +185,9 @@ type KeyValue struct {
 func (t *Transition) List(ctx context.Context, scope, prefix, after string, limit int) ([]KeyValue, error) {
 	if t.run.bus.top.State == nil {
 		return nil, ErrNoState
+	}
+	if err := t.dropGuesses(); err != nil {
+		return nil, err
 	}
 	pending := map[string]abi.Value{}
 	for w := range t.effects.State.AllPending() {

@@ -45,7 +45,14 @@ type Entry struct {
 type Read struct {
 	Key     Key
 	Version uint64
+	// Guess, if not empty, is what the key was taken to hold, with no look at it. A store with
+	// [Features.Guess] checks that its Data is exactly this, and ignores Version. A guess of
+	// more than [MaxGuessSize] bytes never holds.
+	Guess string
 }
+
+// MaxGuessSize bounds the values that a commit must load to check a [Read].
+const MaxGuessSize = 128
 
 // A Write changes one key.
 type Write struct {

@@ -63,6 +63,7 @@ type Features struct {
 	List   bool // it is a Lister
 	Find   bool // it is a Finder, and honours Query.MaxBytes
 	State  bool // it is a StateStore, and honours Settle.Reads and Settle.Writes
+	Guess  bool // it honours Read.Guess
 	Unique bool // it honours Message.Unique
 	Rate   bool // it honours Claim.Rate, across all its clients
 	// Timeouts means that each call fails by itself once the server stops making

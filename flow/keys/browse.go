@@ -93,6 +93,8 @@ func (e *Engine) waiting(ctx context.Context, transport, key, after string) iter
 }
 
 // RemoveWaiting is called by [host.Bus.RemoveWaiting].
+//
+// For wasmbus's own use; it may change.
 func (e *Engine) RemoveWaiting(ctx context.Context, transport, key string, ids []string, match func(*abi.Envelope) bool) (int, error) {
 	wanted := map[string]int{}
 	for _, id := range ids {

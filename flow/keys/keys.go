@@ -142,11 +142,11 @@ func (e *Engine) After(*host.Ending) {}
 // Record implements [host.Engine]. It lets the next message go once this one is finished.
 func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Ending) error {
 	env := end.Envelope
-	turn, err := turnOf(env)
+	stamp, err := stampOf(env)
 	if err != nil {
 		return nil // Before has failed it, so it is parked with that reason
 	}
-	l := e.lineOf(ctx, t, turn)
+	turn, l := stamp.turn, e.lineOf(ctx, t, stamp.turn)
 	switch {
 	case turn.Later != "":
 		return l.joinDue(turn.Later)
@@ -170,6 +170,7 @@ func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Endin
 	if env.Replays > 0 { // it may have come straight from its failure transport
 		t.Delete(l.key("held", turn.Token))
 	}
+	l.expectFront(stamp)
 	return l.leave(turn, e.bus.Now().Add(-end.Duration))
 }
 

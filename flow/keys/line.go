@@ -85,7 +85,7 @@ func (l *line) join(out host.Outgoing) error {
 // giveTurn queues a message, as soon as the key's rate allows.
 func (l *line) giveTurn(f *front, out host.Outgoing) (err error) {
 	token := l.newToken(out.Envelope)
-	out.Envelope.Turn = encode(turn{Transport: l.transport, Key: l.name, Token: token})
+	out.Envelope.Turn = encode(stamp{turn{Transport: l.transport, Key: l.name, Token: token}, f.Next, f.Purged})
 	if out.Delay, err = l.reserveStart(); err != nil {
 		return err
 	}
@@ -97,6 +97,14 @@ func (l *line) giveTurn(f *front, out host.Outgoing) (err error) {
 // sent, and those of others, whose counts may be the same, differ by their ids.
 func (e *Engine) tieBreaker(env *abi.Envelope) string {
 	return fmt.Sprintf("%08x.%08x", e.sent.Add(1), crc32.ChecksumIEEE([]byte(env.ID+env.Nonce)))
+}
+
+// expectFront saves reading the front where only one turn runs at a time. Then nothing but
+// a rare event, such as a purge, changes it between the start of that turn and its end.
+func (l *line) expectFront(s stamp) {
+	if l.concurrency() == 1 {
+		l.t.Expect(l.key("front", ""), encode(front{Next: s.Next, Purged: s.Purged, Tokens: []string{s.Token}}))
+	}
 }
 
 // has reports whether a turn is not over yet.

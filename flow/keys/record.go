@@ -53,7 +53,7 @@ type front struct {
 	Steps map[string]int `cbor:"steps,omitempty"`
 }
 
-// A turn says where a message is among those of its key. It is the envelope's stamp Turn.
+// A turn says where a message is among those of its key.
 type turn struct {
 	Transport string `cbor:"transport"`
 	Key       string `cbor:"key"`
@@ -62,11 +62,24 @@ type turn struct {
 	Later string `cbor:"later,omitempty"`
 }
 
-func turnOf(env *abi.Envelope) (t turn, err error) {
-	if err := cbor.Unmarshal(env.Turn, &t); err != nil {
-		return t, fmt.Errorf("its turn among the messages of its key is damaged: %w", err)
+// A stamp is the envelope's stamp Turn.
+type stamp struct {
+	turn
+	// Next and Purged are those of the front as the turn began. They only save reading it.
+	Next   int64 `cbor:"next,omitempty"`
+	Purged int64 `cbor:"purged,omitempty"`
+}
+
+func stampOf(env *abi.Envelope) (s stamp, err error) {
+	if err := cbor.Unmarshal(env.Turn, &s); err != nil {
+		return s, fmt.Errorf("its turn among the messages of its key is damaged: %w", err)
 	}
-	return t, nil
+	return s, nil
+}
+
+func turnOf(env *abi.Envelope) (turn, error) {
+	s, err := stampOf(env)
+	return s.turn, err
 }
 
 // A heldRecord describes a parked message that holds its key.

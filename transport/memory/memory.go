@@ -59,7 +59,7 @@ func New(opts transport.Options) *Store {
 
 // Features implements [transport.Store].
 func (s *Store) Features() transport.Features {
-	return transport.Features{Atomic: true, List: true, Find: true, State: true, Unique: true, Rate: true}
+	return transport.Features{Atomic: true, List: true, Find: true, State: true, Guess: true, Unique: true, Rate: true}
 }
 
 // Watch implements [transport.Store].

@@ -75,7 +75,11 @@ func open(ctx context.Context, dsn string, opts transport.Options) (transport.St
 	return &store{pool: pool, schema: c.schema, wakes: newWakes(pool, c), closeSockets: closeSockets}, nil
 }
 
-func (s *store) Features() transport.Features { return remote.Features }
+func (s *store) Features() transport.Features {
+	features := remote.Features
+	features.Guess = true
+	return features
+}
 
 func (s *store) Watch(queue string, wake func()) (stop func()) { return s.wakes.watch(queue, wake) }
 

@@ -30,7 +30,7 @@ const lockStateSQL = `INSERT INTO {schema}.state (scope, name, data, version, ex
 const (
 	// The LIMIT keeps this a lookup for each key, whatever the statistics say.
 	findStateSQL = ` FROM unnest($1::bytea[], $2::bytea[]) WITH ORDINALITY AS k (scope, name, i),
-	LATERAL (SELECT ctid, data IS NOT NULL, number, version, expires FROM {schema}.state
+	LATERAL (SELECT ctid, CASE WHEN octet_length(data) > $3::int THEN '' ELSE data END, number, version, expires FROM {schema}.state
 		WHERE scope = k.scope AND name = k.name AND ` + isLive + ` LIMIT 1`
 	// loadStateSQL must follow lockStateSQL, whose drafts it knows by their version.
 	loadStateSQL        = `SELECT k.i, s.*, s.version = (SELECT currval('{schema}.versions'))` + findStateSQL + `) s`
@@ -94,22 +94,20 @@ func (s *store) lockState(b *pgx.Batch, uses []ledger.KeyUse, settles []transpor
 	}
 
 	var (
-		n               int
-		isData, isDraft bool
-		e               transport.Entry
-		row             lockedRow
+		n       int
+		isDraft bool
+		e       transport.Entry
+		row     lockedRow
 	)
-	each(b.Queue(s.sql(load), keys.scopes, keys.names), []any{&n, &row.ctid, &isData, &e.Int, &e.Version, &row.expires, &isDraft}, func() {
+	query := b.Queue(s.sql(load), keys.scopes, keys.names, transport.MaxGuessSize)
+	each(query, []any{&n, &row.ctid, &e.Data, &e.Int, &e.Version, &row.expires, &isDraft}, func() {
 		i := n - 1
 		locked.rows[i] = row
 		if isDraft {
 			locked.rows[i].draft = drafts[i]
 			return
 		}
-		e.Key, e.Data = uses[i].Key, nil
-		if isData {
-			e.Data = []byte{}
-		}
+		e.Key = uses[i].Key
 		locked.cells[i] = ledger.CellOf(e)
 	})
 	return locked
@@ -131,7 +129,7 @@ func draftsOf(uses []ledger.KeyUse) byteColumn {
 func allowsMissingKey(s transport.Settle) bool {
 	found := make(map[transport.Key]bool, 8)
 	for _, r := range s.Reads {
-		if r.Version == 0 {
+		if r.Version == 0 && r.Guess == "" {
 			return true
 		}
 		found[r.Key] = true

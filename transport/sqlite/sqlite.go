@@ -84,7 +84,7 @@ func (s *store) connect(ctx context.Context) (err error) {
 }
 
 func (s *store) Features() transport.Features {
-	return transport.Features{Atomic: true, List: true, Find: true, State: true, Unique: true, Rate: true}
+	return transport.Features{Atomic: true, List: true, Find: true, State: true, Guess: true, Unique: true, Rate: true}
 }
 
 func (s *store) Ping(ctx context.Context) error {

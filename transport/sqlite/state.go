@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/wasmbus/wasmbus/transport"
@@ -102,7 +103,9 @@ func (s session) entry(query string, key transport.Key) (transport.Entry, error)
 	return row.entry(s, key.Scope), nil
 }
 
-// loadState leaves out the values' bytes, which the ledger does not need.
+// shortData is a value as far as the ledger needs it.
+var shortData = fmt.Sprintf("iif(length(data) <= %d, data, NULL)", transport.MaxGuessSize)
+
 func (s session) loadState(uses []ledger.KeyUse) ([]ledger.Cell, error) {
 	keys := make([]transport.Key, 0, len(uses))
 	for _, use := range uses {
@@ -110,7 +113,7 @@ func (s session) loadState(uses []ledger.KeyUse) ([]ledger.Cell, error) {
 			keys = append(keys, use.Key)
 		}
 	}
-	entries, err := s.entries("NULL", keys)
+	entries, err := s.entries(shortData, keys)
 	if err != nil {
 		return nil, err
 	}

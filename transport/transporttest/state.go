@@ -3,6 +3,7 @@ package transporttest
 import (
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/wasmbus/wasmbus/transport"
@@ -13,6 +14,8 @@ var stateChecks = []check{
 	{"a version is never reused", hasState, versionIsNeverReused},
 	{"a conflict changes nothing", hasState, conflictChangesNothing},
 	{"settles are checked in order", hasState, settlesAreCheckedInOrder},
+	{"a refused settle creates no key", hasState, refusedSettleCreatesNothing},
+	{"a guess is checked by its bytes", func(f transport.Features) bool { return f.Guess }, guessIsChecked},
 	{"a lost lease writes no state", hasState, lostLeaseWritesNothing},
 	{"an add refuses bytes and overflow", hasState, addRefuses},
 	{"state expires", hasState, stateExpires},
@@ -154,6 +157,47 @@ func conflictChangesNothing(e *env) {
 	e.Equal("ours", string(e.get("k").Data))
 	effects.holds(1, 0, 0)
 	e.holds(0, 0, 0)
+}
+
+func refusedSettleCreatesNothing(e *env) {
+	e.commit(writing(e.set("k", "theirs")))
+	results := e.try(
+		writing(e.set("shared", "first"), e.set("empty", ""), e.set("gone", "first"), e.add("count", 2)),
+		e.having("k", 0, e.set("new", "v"), e.set("shared", "second"), e.set("empty", "second"), e.set("count", "second")),
+		writing(e.del("gone")),
+		e.having("k", 0, e.set("gone", "second")),
+	)
+	e.conflicts(results[1], "k")
+	e.conflicts(results[3], "k")
+	e.Equal([]string{"count", "empty", "k", "shared"}, e.stateNames("", "", 10))
+	e.Equal("first", string(e.get("shared").Data))
+	e.Equal([]byte{}, e.get("empty").Data)
+	e.EqualValues(2, e.get("count").Int)
+	e.Nil(e.get("count").Data)
+}
+
+func guessIsChecked(e *env) {
+	guessing := func(name, value string, writes ...transport.Write) transport.Settle {
+		return transport.Settle{Reads: []transport.Read{{Key: e.key(name), Guess: value}}, Writes: writes}
+	}
+	longest := strings.Repeat("x", transport.MaxGuessSize)
+	e.commit(writing(e.set("k", "0"), e.set("longest", longest), e.set("longer", longest+"x"), e.add("int", 1)))
+
+	results := e.try(
+		guessing("k", "0", e.set("k", "1")),
+		guessing("k", "1", e.set("k", "2")), // it holds by the settle before it
+		guessing("k", "1", e.set("k", "wrong")),
+		guessing("longest", longest),
+	)
+	e.NoError(errors.Join(results[0].Err, results[1].Err, results[3].Err))
+	e.conflicts(results[2], "k")
+	e.Equal("2", string(e.get("k").Data))
+
+	for name, value := range map[string]string{"longer": longest + "x", "int": "1", "missing": "v"} {
+		e.conflicts(e.try(guessing(name, value, e.set(name, value)))[0], name)
+	}
+	e.conflicts(e.try(guessing("longer", longest))[0], "longer")
+	e.Zero(e.get("missing").Version)
 }
 
 func settlesAreCheckedInOrder(e *env) {

@@ -43,13 +43,13 @@ func (c *Crew) next() func() {
 	return <-c.work
 }
 
-// GrowStack gives a new goroutine a stack of 16 KiB. Growing takes time for each frame that is
+// GrowStack gives a new goroutine a stack of 8 KiB. Growing takes time for each frame that is
 // on the stack, so it is much cheaper now than from deep inside a decoder.
 //
 //go:noinline
 func GrowStack() {
 	if never { // the frame needs only to be large, and not to be cleared
-		var room [10 << 10]byte
+		var room [5 << 10]byte
 		keep(room[:])
 	}
 }

@@ -44,36 +44,54 @@ func New(store transport.StateStore) *Reader {
 
 // Get is the store's GetState, with a time limit.
 func (r *Reader) Get(ctx context.Context, key transport.Key) (transport.Entry, error) {
-	if r.many == nil {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return r.store.GetState(ctx, key)
+	entries, err := r.GetAll(ctx, key)
+	if err != nil {
+		return transport.Entry{}, err
 	}
-	b, i := r.add(key)
+	return entries[0], nil
+}
+
+// GetAll is Get for a few keys.
+func (r *Reader) GetAll(ctx context.Context, keys ...transport.Key) ([]transport.Entry, error) {
+	if r.many == nil {
+		return r.getEach(ctx, keys)
+	}
+	b, first := r.add(keys)
 	select {
 	case <-b.done:
 		if b.err != nil {
-			return transport.Entry{}, b.err
+			return nil, b.err
 		}
-		return b.entries[i], nil
+		return b.entries[first : first+len(keys)], nil
 	case <-ctx.Done():
-		return transport.Entry{}, ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
-func (r *Reader) add(key transport.Key) (*batch, int) {
+func (r *Reader) getEach(ctx context.Context, keys []transport.Key) (entries []transport.Entry, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	entries = make([]transport.Entry, len(keys))
+	for i := 0; i < len(keys) && err == nil; i++ {
+		entries[i], err = r.store.GetState(ctx, keys[i])
+	}
+	return entries, err
+}
+
+// add returns the batch that the keys have joined, and the position of the first.
+func (r *Reader) add(keys []transport.Key) (*batch, int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n := len(r.waiting); n == 0 || len(r.waiting[n-1].keys) == maxKeys {
+	if n := len(r.waiting); n == 0 || len(r.waiting[n-1].keys) >= maxKeys {
 		r.waiting = append(r.waiting, &batch{done: make(chan struct{})})
 	}
 	b := r.waiting[len(r.waiting)-1]
-	b.keys = append(b.keys, key)
+	b.keys = append(b.keys, keys...)
 	if !r.reading {
 		r.reading = true
 		go r.run()
 	}
-	return b, len(b.keys) - 1
+	return b, len(b.keys) - len(keys)
 }
 
 func (r *Reader) run() {

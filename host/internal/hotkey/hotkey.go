@@ -62,11 +62,13 @@ func (r *Run) Read(ctx context.Context, key transport.Key, contended bool, idle 
 	if deadline, ok := ctx.Deadline(); ok {
 		limit = min(limit, time.Until(deadline)/2) // leave the handler time to work
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
+	timeout := time.NewTimer(limit)
+	defer timeout.Stop()
 	idle(func() {
 		select {
 		case <-r.woken:
+		case <-timeout.C:
+			r.leave()
 		case <-ctx.Done():
 			r.leave()
 		}

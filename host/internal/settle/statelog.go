@@ -3,6 +3,7 @@ package settle
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/wasmbus/wasmbus/transport"
@@ -54,6 +55,15 @@ func (l *StateLog) Read(entry transport.Entry) {
 			l.readAt[l.reads[i].Key] = i
 		}
 	}
+}
+
+// guessed is the version of an entry that was not read. No stored key has it, so a store
+// that overlooks the guess finds a conflict.
+const guessed = math.MaxInt64
+
+// Guess is Read for a key that is taken to hold data, which the settle will check.
+func (l *StateLog) Guess(key transport.Key, data []byte) {
+	l.Read(transport.Entry{Key: key, Data: data, Version: guessed})
 }
 
 // Seen returns the entry that was read for a key.
@@ -143,8 +153,12 @@ func (l *StateLog) Rewind(count int) {
 // addTo adds the reads and writes to p, in an order that repeats from run to run.
 func (l *StateLog) addTo(p *Part) {
 	p.Reads, p.Writes = slices.Grow(p.Reads, len(l.reads)), slices.Grow(p.Writes, len(l.writes))
-	for i := range l.reads {
-		p.Reads = append(p.Reads, transport.Read{Key: l.reads[i].Key, Version: l.reads[i].Version})
+	for _, entry := range l.reads {
+		read := transport.Read{Key: entry.Key, Version: entry.Version}
+		if entry.Version == guessed {
+			read.Guess = string(entry.Data)
+		}
+		p.Reads = append(p.Reads, read)
 	}
 	slices.SortFunc(p.Reads, func(x, y transport.Read) int {
 		return cmp.Or(cmp.Compare(x.Key.Scope, y.Key.Scope), cmp.Compare(x.Key.Name, y.Key.Name))

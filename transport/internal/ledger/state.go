@@ -23,14 +23,14 @@ type KeyUse struct {
 
 // scanKeys returns the use of each key, sorted by key.
 func scanKeys(settles []transport.Settle) []KeyUse {
-	guess := 0
+	size := 0
 	for i := range settles {
-		guess += max(len(settles[i].Reads), len(settles[i].Writes))
+		size += max(len(settles[i].Reads), len(settles[i].Writes))
 	}
-	if guess == 0 {
+	if size == 0 {
 		return nil
 	}
-	uses, index := make([]KeyUse, 0, guess), make(map[transport.Key]int32, guess)
+	uses, index := make([]KeyUse, 0, size), make(map[transport.Key]int32, size)
 	useOf := func(key transport.Key) *KeyUse {
 		i, ok := index[key]
 		if !ok {
@@ -42,7 +42,7 @@ func scanKeys(settles []transport.Settle) []KeyUse {
 	for i := range settles {
 		for _, r := range settles[i].Reads {
 			use := useOf(r.Key)
-			use.MustLoad, use.Found = true, use.Found || r.Version != 0
+			use.MustLoad, use.Found = true, use.Found || r.Version != 0 || r.Guess != ""
 		}
 		for j := range settles[i].Writes {
 			w := &settles[i].Writes[j]
@@ -71,8 +71,8 @@ type Cell struct {
 	version uint64
 }
 
-// CellOf returns the cell of an entry as it is stored. Only Version, Int and whether Data
-// is nil matter, so a store need not load the bytes.
+// CellOf returns the cell of an entry as it is stored. Data that is longer than
+// [transport.MaxGuessSize] need not be loaded, and may be empty, though not nil.
 func CellOf(e transport.Entry) Cell {
 	found := e.Version != 0
 	return Cell{Key: e.Key, Exists: found, KeepTTL: found, Data: e.Data, Int: e.Int, version: e.Version}
@@ -91,7 +91,7 @@ func (b *batch) cell(key transport.Key) *Cell {
 func (b *batch) conflicts(s *transport.Settle) []transport.Key {
 	var keys []transport.Key
 	for _, r := range s.Reads {
-		if c := b.cell(r.Key); c.version != r.Version || c.Exists != (r.Version != 0) {
+		if !b.cell(r.Key).holds(r) {
 			keys = append(keys, r.Key)
 		}
 	}
@@ -101,6 +101,13 @@ func (b *batch) conflicts(s *transport.Settle) []transport.Key {
 		}
 	}
 	return keys
+}
+
+func (c *Cell) holds(r transport.Read) bool {
+	if r.Guess != "" {
+		return len(r.Guess) <= transport.MaxGuessSize && string(c.Data) == r.Guess
+	}
+	return c.version == r.Version && c.Exists == (r.Version != 0)
 }
 
 func (c *Cell) canAdd(n int64) bool { return c.Data == nil && (c.Int+n < c.Int) == (n < 0) }
