@@ -23,14 +23,18 @@ func (t *Transition) ExpectMissing(key transport.Key) {
 
 // Expect is [Transition.ExpectMissing] for a key that is likely to have a certain short value,
 // which is no integer. The value may come from a transition that has yet to commit, and the
-// two can then share a commit. It does nothing on a store that cannot check a value.
+// two can then share a commit. It reports false if it made no guess, as on a store that cannot
+// check a value.
 //
 // For wasmbus's own use; it may change.
-func (t *Transition) Expect(key transport.Key, value abi.Value) {
-	if store := t.run.bus.top.State; store != nil && store.Can.Guess && len(value) <= transport.MaxGuessSize && t.mayGuess(key) {
-		t.effects.State.Guess(key, value)
-		t.guessed = append(t.guessed, key)
+func (t *Transition) Expect(key transport.Key, value abi.Value) bool {
+	store := t.run.bus.top.State
+	if store == nil || !store.Can.Guess || len(value) > transport.MaxGuessSize || !t.mayGuess(key) {
+		return false
 	}
+	t.effects.State.Guess(key, value)
+	t.guessed = append(t.guessed, key)
+	return true
 }
 
 // mayGuess reports false after any conflict, as a store need not name every key at fault.

@@ -183,7 +183,7 @@ func (e *Engine) releaseLost(ctx context.Context, transport string, turns []turn
 		for _, turn := range turns {
 			l := e.lineOf(ctx, t, turn)
 			t.Set(l.key("released", turn.Token), abi.IntValue(1), releaseMemory)
-			if err := l.leave(turn, time.Time{}); err != nil {
+			if err := l.leave(turn); err != nil {
 				return err
 			}
 		}
@@ -259,7 +259,7 @@ func (l *line) releaseParked(turn turn, was *heldRecord) (bool, error) {
 		return false, err
 	}
 	l.t.Delete(l.key("held", turn.Token))
-	return true, l.leave(turn, time.Time{})
+	return true, l.leave(turn)
 }
 
 // wasReleased reports whether a turn was ended by hand. Its message is then no repeat, and must run.

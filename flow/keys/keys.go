@@ -20,7 +20,6 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/host"
@@ -170,8 +169,11 @@ func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Endin
 	if env.Replays > 0 { // it may have come straight from its failure transport
 		t.Delete(l.key("held", turn.Token))
 	}
-	l.expectFront(stamp)
-	return l.leave(turn, e.bus.Now().Add(-end.Duration))
+	f, err := l.frontAtEnd(stamp)
+	if err != nil {
+		return err
+	}
+	return l.passOn(f, turn, e.bus.Now().Add(-end.Duration))
 }
 
 // Retry implements [host.Engine]. A message that holds its key keeps its place. One that
@@ -206,7 +208,7 @@ func (e *Engine) Remove(ctx context.Context, t *host.Transition, env *abi.Envelo
 		return err
 	}
 	t.Delete(l.key("held", turn.Token))
-	return l.leave(turn, time.Time{})
+	return l.leave(turn)
 }
 
 // Fire implements [host.Engine]. The engine sets no timers.

@@ -99,12 +99,16 @@ func (e *Engine) tieBreaker(env *abi.Envelope) string {
 	return fmt.Sprintf("%08x.%08x", e.sent.Add(1), crc32.ChecksumIEEE([]byte(env.ID+env.Nonce)))
 }
 
-// expectFront saves reading the front where only one turn runs at a time. Then nothing but
-// a rare event, such as a purge, changes it between the start of that turn and its end.
-func (l *line) expectFront(s stamp) {
-	if l.concurrency() == 1 {
-		l.t.Expect(l.key("front", ""), encode(front{Next: s.Next, Purged: s.Purged, Tokens: []string{s.Token}}))
+// frontAtEnd returns the front as a turn ends. Where only one runs at a time, nothing but a rare
+// event such as a purge has changed it since that turn began, so it is guessed and not read.
+func (l *line) frontAtEnd(s stamp) (front, error) {
+	k, guess := l.key("front", ""), front{Next: s.Next, Purged: s.Purged, Tokens: []string{s.Token}}
+	if l.concurrency() == 1 && l.t.Expect(k, encode(&guess)) {
+		return guess, nil
 	}
+	var f front
+	_, err := l.get(k, &f)
+	return f, err
 }
 
 // has reports whether a turn is not over yet.
@@ -160,12 +164,17 @@ func (l *line) hold(turn turn, env *abi.Envelope) error {
 	return err
 }
 
-// leave ends a turn whose last attempt began at started, and gives the next message its own.
-func (l *line) leave(turn turn, started time.Time) error {
+// leave ends a turn by hand, and gives the next message its own.
+func (l *line) leave(turn turn) error {
 	var f front
 	if _, err := l.get(l.key("front", ""), &f); err != nil {
 		return err
 	}
+	return l.passOn(f, turn, time.Time{})
+}
+
+// passOn ends a turn whose last attempt began at started, and gives the next message its own.
+func (l *line) passOn(f front, turn turn, started time.Time) error {
 	i := slices.Index(f.Tokens, turn.Token)
 	if i < 0 {
 		l.t.Delete(l.key("released", turn.Token))

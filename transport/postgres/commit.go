@@ -139,17 +139,18 @@ func (s *store) commitLocked(ctx context.Context, conn *pgx.Conn, settles []tran
 	// The server counts a transaction as idle until one whole statement has arrived,
 	// and on a slow link a large one takes longer than it allows.
 	b.Queue(`SELECT`)
-	if len(changes.Remove)+len(changes.Send) > 0 {
-		var out messageColumns
-		out.add(changes.Send)
-		b.Queue(s.sql(replaceSQL), leases.ctidsOf(changes.Remove), out.queues, out.delays, out.ids, out.types, out.data)
-	}
 	if len(changes.GiveBack) > 0 {
 		b.Queue(s.sql(giveBackSQL), seqsOf(changes.GiveBack))
 	}
 	s.writeUniques(b, changes.Holds)
 	s.writeState(b, state.rows, changes.State)
 	s.sweep(b, "uniques", len(needs.Uniques))
+	// This is mostly the largest statement, and pgx would copy it again for each that followed.
+	if len(changes.Remove)+len(changes.Send) > 0 {
+		var out messageColumns
+		out.add(changes.Send)
+		b.Queue(s.sql(replaceSQL), leases.ctidsOf(changes.Remove), out.queues, out.delays, out.ids, out.types, out.data)
+	}
 	return results, changes, finish(b)
 }
 
