@@ -1,16 +1,23 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
 
+	"github.com/tetratelabs/wazero/experimental"
+
 	"github.com/wasmbus/wasmbus/host/plugin/internal/child"
 	"github.com/wasmbus/wasmbus/internal/text/units"
 )
+
+// maxCompilers bounds the functions that are compiled at once, as each takes memory.
+const maxCompilers = 2
 
 // isolated is set once the program has called IsolateCompiler.
 var isolated atomic.Bool
@@ -26,7 +33,11 @@ func IsolateCompiler() {
 	child.Serve(func(cacheDir string, wasm []byte) error {
 		m := &module{}
 		m.Binary = wasm
-		return m.build(cacheDir)
+		// Only a child compiles on several cores, as a panic in one of those goroutines ends the
+		// process. Collecting garbage sooner wins back some of the memory that this takes.
+		debug.SetGCPercent(25)
+		ctx := experimental.WithCompilationWorkers(context.Background(), min(runtime.GOMAXPROCS(0), maxCompilers))
+		return m.build(ctx, cacheDir)
 	})
 	isolated.Store(true)
 }
@@ -56,7 +67,7 @@ func (e *limitError) Error() string {
 // The child leaves the machine code in a folder, from which build then only loads it.
 func (m *module) buildWithinLimits(cacheDir string) error {
 	if cached, _ := os.ReadDir(cacheDir); len(cached) > 0 || !isolated.Load() {
-		return m.build(cacheDir)
+		return m.build(context.Background(), cacheDir)
 	}
 	if cacheDir != "" {
 		return m.buildInChild(cacheDir)
@@ -75,7 +86,7 @@ func (m *module) buildInChild(cacheDir string) error {
 	limits := compileLimits(len(m.Binary))
 	switch err := child.Run(limits, cacheDir, m.Binary); {
 	case err == nil || errors.Is(err, child.ErrNotStarted):
-		return m.build(cacheDir)
+		return m.build(context.Background(), cacheDir)
 	case errors.Is(err, child.ErrTime):
 		return &limitError{fmt.Sprintf("takes longer than the limit of %v", limits.Time)}
 	case errors.Is(err, child.ErrMemory):

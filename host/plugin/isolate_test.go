@@ -63,7 +63,7 @@ func TestAChildCompilesWithOrWithoutACache(t *testing.T) {
 	before, _ := filepath.Glob(filepath.Join(fromChild, "*", "*"))
 	m := &module{}
 	m.Binary = wasm
-	require.NoError(t, m.build(fromChild))
+	require.NoError(t, m.build(t.Context(), fromChild))
 	after, _ := filepath.Glob(filepath.Join(fromChild, "*", "*"))
 	assert.Len(t, before, 1)
 	assert.Equal(t, before, after)

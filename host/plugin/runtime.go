@@ -192,13 +192,12 @@ func digest(b []byte) string {
 }
 
 // build makes the machine code, with wazero's cache in cacheDir if that is set.
-func (m *module) build(cacheDir string) (err error) {
+func (m *module) build(ctx context.Context, cacheDir string) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("the compiler gave up: %v", p)
 		}
 	}()
-	ctx := context.Background()
 	config := wazero.NewRuntimeConfig().WithDebugInfoEnabled(false)
 	if cacheDir != "" {
 		cache, err := wazero.NewCompilationCacheWithDir(cacheDir)

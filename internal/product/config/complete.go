@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/host"
@@ -166,10 +167,15 @@ func (c *Config) checkNames() error {
 }
 
 // Names end up in file names, URLs, and the names of brokers' queues.
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_.-]{0,99}$`)
+var nameLetters = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_.-]*$`)
+
+// isValidName counts apart from the pattern, where a count would take 6 ms to compile at each start.
+func isValidName(name string) bool {
+	return utf8.RuneCountInString(name) <= 100 && nameLetters.MatchString(name)
+}
 
 func checkName(name string) error {
-	if !validName.MatchString(name) || strings.HasSuffix(name, ".") {
+	if !isValidName(name) || strings.HasSuffix(name, ".") {
 		return fmt.Errorf("%q is not a valid name; use up to 100 letters, digits, dots, dashes and underscores", name)
 	}
 	return nil

@@ -79,7 +79,10 @@ func Run(limits Limits, arg string, input []byte) error {
 	case status == statusFailed:
 		return errors.New(output.String())
 	}
-	if reason, _, _ := strings.Cut(output.String(), "\n"); reason != "" {
+	switch reason, _, _ := strings.Cut(output.String(), "\n"); {
+	case strings.HasPrefix(reason, "panic: "):
+		return errors.New(reason) // the job's own failure
+	case reason != "":
 		return fmt.Errorf("%w (%s)", ErrDied, reason)
 	}
 	return fmt.Errorf("%w (%w)", ErrDied, err)
