@@ -43,7 +43,7 @@ type Engine struct {
 	waiters   waiters
 	headers   recent[header]
 	places    recent[place]
-	tallies   recentTallies
+	tallies   plannedTallies
 	windows   windowSizer
 }
 

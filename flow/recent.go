@@ -3,7 +3,6 @@ package flow
 import (
 	"bytes"
 	"hash/maphash"
-	"sync"
 	"sync/atomic"
 
 	"github.com/wasmbus/wasmbus/abi"
@@ -81,37 +80,4 @@ func (e *Engine) placeOf(env *abi.Envelope) (p place, err error) {
 func (e *Engine) stamp(env *abi.Envelope, p place) {
 	env.Flow, env.Place = p.Flow, encode(p)
 	e.places.remember(env.Place, &p)
-}
-
-// maxTallies bounds the groups that are remembered, as some end in other processes.
-const maxTallies = 4096
-
-// recentTallies has the value that this process last meant to give the tally of each narrow
-// group. That is the best guess at what the next branch to end will find there.
-type recentTallies struct {
-	mu     sync.Mutex
-	byName map[string]abi.Value
-}
-
-// get returns nil and true for a group that has just begun, and has no tally yet.
-func (r *recentTallies) get(name string) (abi.Value, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	value, ok := r.byName[name]
-	return value, ok
-}
-
-func (r *recentTallies) set(name string, value abi.Value) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byName == nil || len(r.byName) >= maxTallies {
-		r.byName = map[string]abi.Value{}
-	}
-	r.byName[name] = value
-}
-
-func (r *recentTallies) forget(name string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byName, name)
 }

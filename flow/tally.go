@@ -55,7 +55,7 @@ func (n *tallyNode) summary(members int) summary {
 // tally records where the branch at p stands. If that changes the whole group's summary, it
 // returns the new one.
 func (f *state) tally(p place, s summary) (whole summary, changed bool, err error) {
-	index, count, narrow := p.Index, p.GroupSize, p.GroupSize <= fanIn
+	index, count := p.Index, p.GroupSize
 	for level := 0; ; level++ {
 		nodes := (count + fanIn - 1) / fanIn
 		position := index % nodes
@@ -64,9 +64,7 @@ func (f *state) tally(p place, s summary) (whole summary, changed bool, err erro
 		k := f.tallyKey(p.group(), level, position)
 		var node tallyNode
 		f.t.ExpectContention(k)
-		if narrow {
-			f.guessTally(k)
-		}
+		guessed := f.guessTally(k)
 		if _, err := f.get(k, &node); err != nil {
 			return whole, false, err
 		}
@@ -76,10 +74,10 @@ func (f *state) tally(p place, s summary) (whole summary, changed bool, err erro
 		f.t.Set(k, stored, 0)
 
 		s = node.summary(members)
-		if narrow && s.ended {
-			f.tallies.forget(k.Name)
-		} else if narrow {
+		if guessed && !s.ended {
 			f.tallies.set(k.Name, stored)
+		} else {
+			f.tallies.forget(k.Name)
 		}
 		if s == before || nodes == 1 {
 			return s, s != before, nil
@@ -90,24 +88,6 @@ func (f *state) tally(p place, s summary) (whole summary, changed bool, err erro
 
 func (f *state) tallyKey(group string, level, position int) transport.Key {
 	return f.key("tally", group+" "+strconv.Itoa(level)+"."+strconv.Itoa(position))
-}
-
-// The branches of a narrow group all write one node, and often end at the same moment. If each
-// read it, each would wait for the commit of the one before. So they guess it instead.
-
-func (f *state) beginTally(group string, width int) {
-	if width <= fanIn {
-		f.tallies.set(f.tallyKey(group, 0, 0).Name, nil)
-	}
-}
-
-func (f *state) guessTally(k transport.Key) {
-	switch value, ok := f.tallies.get(k.Name); {
-	case value != nil:
-		f.t.Expect(k, value)
-	case ok:
-		f.t.ExpectMissing(k)
-	}
 }
 
 // countEnded returns how many branches of a group have ended, and how many of those failed.

@@ -44,20 +44,20 @@ func (b *Beginning) Transact(ctx context.Context, change func(t *Transition) err
 	}
 	log := &done.plan.Transitions.State
 	for entry := range log.AllSeen() {
-		r.takeReadBefore(entry.Key)
-		r.readBefore = append(r.readBefore, entry)
+		r.takeReadAhead(entry.Key)
+		r.readAhead = append(r.readAhead, entry)
 	}
 	for w := range log.AllPending() {
-		r.takeReadBefore(w.Key)
+		r.takeReadAhead(w.Key)
 	}
 	return nil
 }
 
-// takeReadBefore removes and returns what an engine read of a key before an attempt.
-func (r *run) takeReadBefore(key transport.Key) (transport.Entry, bool) {
-	for i, entry := range r.readBefore {
+// takeReadAhead removes and returns the entry that was read ahead for a key.
+func (r *run) takeReadAhead(key transport.Key) (transport.Entry, bool) {
+	for i, entry := range r.readAhead {
 		if entry.Key == key {
-			r.readBefore = slices.Delete(r.readBefore, i, i+1)
+			r.readAhead = slices.Delete(r.readAhead, i, i+1)
 			return entry, true
 		}
 	}

@@ -39,8 +39,8 @@ type run struct {
 	plan  settle.Plan
 	tasks []transitionTask
 	keys  hotkey.Run
-	// readBefore holds what engines read before the attempts, for the tasks to use.
-	readBefore []transport.Entry
+	// readAhead holds entries that engines have read before their transitions need them.
+	readAhead []transport.Entry
 	// events and afterCommit wait until the settle has committed.
 	events      []Event
 	afterCommit []func()

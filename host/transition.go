@@ -51,8 +51,11 @@ func (r *run) runTransitions(ctx context.Context) (*Transition, error) {
 	t := &Transition{run: r, effects: &r.plan.Transitions, engine: -1}
 	for _, task := range r.tasks {
 		if err := task.apply(ctx, t); err != nil {
-			return nil, cmp.Or(t.dropGuesses(), err) // a wrong guess may be the cause
+			return nil, cmp.Or(t.conflictIfGuessed(), err) // a wrong guess may be the cause
 		}
+	}
+	if err := t.checkGuessesWritten(); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
@@ -134,8 +137,8 @@ func (t *Transition) firstRead(ctx context.Context, key transport.Key) (err erro
 	if r.bus.top.State == nil {
 		return ErrNoState
 	}
-	// What an engine read before the attempt has seldom changed, and the commit checks that.
-	entry, ok := r.takeReadBefore(key) // it serves once, so a conflict over it leads to a read
+	// What was read ahead has seldom changed, and the commit checks that.
+	entry, ok := r.takeReadAhead(key) // it serves once, so a conflict over it leads to a read
 	if !ok {
 		r.keys.Read(ctx, key, r.contended[key], caller{}.idle)
 		entry, err = t.read(ctx, key)
@@ -186,7 +189,7 @@ func (t *Transition) List(ctx context.Context, scope, prefix, after string, limi
 	if t.run.bus.top.State == nil {
 		return nil, ErrNoState
 	}
-	if err := t.dropGuesses(); err != nil {
+	if err := t.conflictIfGuessed(); err != nil {
 		return nil, err
 	}
 	pending := map[string]abi.Value{}

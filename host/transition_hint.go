@@ -13,12 +13,15 @@ import (
 
 // ExpectMissing says that a key is seldom there. The next Get of it then reads nothing, and
 // leaves it to the commit to find out. So call it only where finding nothing leads to a write.
+// It reports false if it made no guess.
 //
 // For wasmbus's own use; it may change.
-func (t *Transition) ExpectMissing(key transport.Key) {
-	if t.mayGuess(key) {
-		t.effects.State.Read(transport.Entry{Key: key})
+func (t *Transition) ExpectMissing(key transport.Key) bool {
+	if !t.mayGuess(key) {
+		return false
 	}
+	t.effects.State.Read(transport.Entry{Key: key})
+	return true
 }
 
 // Expect is [Transition.ExpectMissing] for a key that is likely to have a certain short value,
@@ -43,17 +46,27 @@ func (t *Transition) mayGuess(key transport.Key) bool { return !t.run.conflicted
 // mustRead reports whether a Get of the key would go to the store.
 func (t *Transition) mustRead(key transport.Key) bool {
 	_, known := t.known(key)
-	return !known && !slices.ContainsFunc(t.run.readBefore, func(e transport.Entry) bool { return e.Key == key })
+	return !known && !slices.ContainsFunc(t.run.readAhead, func(e transport.Entry) bool { return e.Key == key })
 }
 
-// dropGuesses returns a conflict if the transition has guessed a value, so that it runs again and
-// reads it. That is for what no commit would check: an error, or a list, which could miss the
-// writes of the uncommitted transition that the guess came from.
-func (t *Transition) dropGuesses() error {
+// conflictIfGuessed returns a conflict if Expect has made a guess, so that the transition runs again
+// and reads the key. That is for what no commit would check: an error, or a list, which could miss
+// the writes of the uncommitted transition that the guess came from.
+func (t *Transition) conflictIfGuessed() error {
 	if len(t.guessed) == 0 {
 		return nil
 	}
 	return &transport.ConflictError{Keys: t.guessed}
+}
+
+// checkGuessesWritten is conflictIfGuessed for a guess that led to no write, and so perhaps to no commit.
+func (t *Transition) checkGuessesWritten() error {
+	for _, key := range t.guessed {
+		if _, written := t.effects.State.Pending(key); !written {
+			return t.conflictIfGuessed()
+		}
+	}
+	return nil
 }
 
 // ExpectContention says that other transitions are likely to be changing a key. Those of this
@@ -72,7 +85,7 @@ func (t *Transition) ExpectContention(key transport.Key) {
 // For wasmbus's own use; it may change.
 func (t *Transition) ReadTogether(ctx context.Context, keys ...transport.Key) error {
 	r := t.run
-	keys = slices.DeleteFunc(keys, func(key transport.Key) bool { return !t.mustRead(key) })
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key transport.Key) bool { return !t.mustRead(key) })
 	if len(keys) < 2 || r.bus.top.State == nil || r.conflicted {
 		return nil // each Get then reads, and takes its turn if it must
 	}
@@ -82,7 +95,7 @@ func (t *Transition) ReadTogether(ctx context.Context, keys ...transport.Key) er
 	}
 	for i, entry := range entries {
 		entry.Key = keys[i]
-		r.readBefore = append(r.readBefore, entry)
+		r.readAhead = append(r.readAhead, entry)
 	}
 	return nil
 }

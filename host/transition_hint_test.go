@@ -15,14 +15,15 @@ import (
 func TestAGuessCommitsOnlyIfItIsRight(t *testing.T) {
 	stored, wrong := abi.Value("\x66stored"), abi.Value("\x65wrong")
 	for name, c := range map[string]struct {
-		guess       abi.Value
-		list, picky bool
+		guess                 abi.Value
+		list, picky, readOnly bool
 		// seen is what each run of the transition gets, on a store that checks guesses.
 		seen []abi.Value
 	}{
 		"a right one":                  {guess: stored, seen: []abi.Value{stored}},
 		"a wrong one":                  {guess: wrong, seen: []abi.Value{wrong, stored}},
 		"one that leads to an error":   {guess: wrong, picky: true, seen: []abi.Value{wrong, stored}},
+		"one whose key is not written": {guess: stored, readOnly: true, seen: []abi.Value{stored, stored}},
 		"one that is followed by List": {guess: stored, list: true, seen: []abi.Value{stored, stored}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -38,6 +39,9 @@ func TestAGuessCommitsOnlyIfItIsRight(t *testing.T) {
 					require.NoError(t, err)
 					seen = append(seen, value)
 					tr.Set(ownKey("copy"), value, 0)
+					if !c.readOnly {
+						tr.Set(ownKey("k"), value, 0)
+					}
 					switch {
 					case c.list:
 						_, err = tr.List(r.Ctx, ".test", "", "", 10)

@@ -41,7 +41,8 @@ type Entry struct {
 	TTL time.Duration
 }
 
-// A Read is the version of a key that a handler saw: 0 if it was missing.
+// A Read is what a settle takes a key to be: the version that it saw, 0 if the key was missing,
+// or a guess at its value.
 type Read struct {
 	Key     Key
 	Version uint64

@@ -141,11 +141,12 @@ func (e *Engine) After(*host.Ending) {}
 // Record implements [host.Engine]. It lets the next message go once this one is finished.
 func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Ending) error {
 	env := end.Envelope
-	stamp, err := stampOf(env)
+	stored, err := storedTurnOf(env)
 	if err != nil {
 		return nil // Before has failed it, so it is parked with that reason
 	}
-	turn, l := stamp.turn, e.lineOf(ctx, t, stamp.turn)
+	turn := stored.turn
+	l := e.lineOf(ctx, t, turn)
 	switch {
 	case turn.Later != "":
 		return l.joinDue(turn.Later)
@@ -169,7 +170,7 @@ func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Endin
 	if env.Replays > 0 { // it may have come straight from its failure transport
 		t.Delete(l.key("held", turn.Token))
 	}
-	f, err := l.frontAtEnd(stamp)
+	f, err := l.frontAtEnd(stored)
 	if err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func (l *line) join(out host.Outgoing) error {
 // giveTurn queues a message, as soon as the key's rate allows.
 func (l *line) giveTurn(f *front, out host.Outgoing) (err error) {
 	token := l.newToken(out.Envelope)
-	out.Envelope.Turn = encode(stamp{turn{Transport: l.transport, Key: l.name, Token: token}, f.Next, f.Purged})
+	out.Envelope.Turn = encode(storedTurn{turn{Transport: l.transport, Key: l.name, Token: token}, f.Next, f.Purged > 0})
 	if out.Delay, err = l.reserveStart(); err != nil {
 		return err
 	}
@@ -101,9 +101,9 @@ func (e *Engine) tieBreaker(env *abi.Envelope) string {
 
 // frontAtEnd returns the front as a turn ends. Where only one runs at a time, nothing but a rare
 // event such as a purge has changed it since that turn began, so it is guessed and not read.
-func (l *line) frontAtEnd(s stamp) (front, error) {
-	k, guess := l.key("front", ""), front{Next: s.Next, Purged: s.Purged, Tokens: []string{s.Token}}
-	if l.concurrency() == 1 && l.t.Expect(k, encode(&guess)) {
+func (l *line) frontAtEnd(s storedTurn) (front, error) {
+	k, guess := l.key("front", ""), front{Next: s.Next, Tokens: []string{s.Token}}
+	if l.concurrency() == 1 && !s.Gaps && l.t.Expect(k, encode(&guess)) {
 		return guess, nil
 	}
 	var f front

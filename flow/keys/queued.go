@@ -250,5 +250,9 @@ func (s *Selection) Purge(ctx context.Context, progress func(done int)) (int, er
 		return purged, err
 	}
 	n, err = s.queued.Remove(ctx, addToProgress)
+	if purged += n; err != nil {
+		return total(0), err
+	}
+	n, err = s.engine.purgeJoined(ctx, s.transport, s.delayed) // more may have fallen due meanwhile
 	return total(n), err
 }

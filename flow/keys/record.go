@@ -62,15 +62,15 @@ type turn struct {
 	Later string `cbor:"later,omitempty"`
 }
 
-// A stamp is the envelope's stamp Turn.
-type stamp struct {
+// A storedTurn is what an envelope's Turn holds: a turn, and what is needed to guess the front at its end.
+type storedTurn struct {
 	turn
-	// Next and Purged are those of the front as the turn began. They only save reading it.
-	Next   int64 `cbor:"next,omitempty"`
-	Purged int64 `cbor:"purged,omitempty"`
+	// Next is that of the front as the turn began. Gaps is set if that had any from a purge.
+	Next int64 `cbor:"next,omitempty"`
+	Gaps bool  `cbor:"gaps,omitempty"`
 }
 
-func stampOf(env *abi.Envelope) (s stamp, err error) {
+func storedTurnOf(env *abi.Envelope) (s storedTurn, err error) {
 	if err := cbor.Unmarshal(env.Turn, &s); err != nil {
 		return s, fmt.Errorf("its turn among the messages of its key is damaged: %w", err)
 	}
@@ -78,7 +78,7 @@ func stampOf(env *abi.Envelope) (s stamp, err error) {
 }
 
 func turnOf(env *abi.Envelope) (turn, error) {
-	s, err := stampOf(env)
+	s, err := storedTurnOf(env)
 	return s.turn, err
 }
 

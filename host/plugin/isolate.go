@@ -91,6 +91,8 @@ func (m *module) buildInChild(cacheDir string) error {
 		return &limitError{fmt.Sprintf("takes longer than the limit of %v", limits.Time)}
 	case errors.Is(err, child.ErrMemory):
 		return &limitError{"takes more memory than the limit of " + units.FormatSize(limits.Memory)}
+	case errors.Is(err, child.ErrPanic):
+		return fmt.Errorf("the compiler failed: %w", err)
 	case errors.Is(err, child.ErrDied):
 		return &limitError{fmt.Sprintf("failed, most likely for lack of memory: %v", err)}
 	default:

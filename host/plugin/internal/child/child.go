@@ -34,6 +34,7 @@ var (
 	ErrNotStarted = errors.New("its process could not be started")
 	ErrTime       = errors.New("it ran out of time")
 	ErrMemory     = errors.New("it ran out of memory")
+	ErrPanic      = errors.New("it gave up")
 	ErrDied       = errors.New("its process died")
 )
 
@@ -81,7 +82,7 @@ func Run(limits Limits, arg string, input []byte) error {
 	}
 	switch reason, _, _ := strings.Cut(output.String(), "\n"); {
 	case strings.HasPrefix(reason, "panic: "):
-		return errors.New(reason) // the job's own failure
+		return fmt.Errorf("%w: %s", ErrPanic, strings.TrimPrefix(reason, "panic: "))
 	case reason != "":
 		return fmt.Errorf("%w (%s)", ErrDied, reason)
 	}
