@@ -91,6 +91,7 @@ func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Endin
 		if !b.isAt(p) {
 			// A repeat is dropped. A parked message that may not run again goes back where it was.
 			end.Dropped = !b.isParkedAt(p) || env.Replays <= b.Replays || !end.Parked
+			end.Overtaken = len(end.Results) > 0
 			return nil
 		}
 		if end.Skipped && !f.stops(b) {

@@ -90,3 +90,20 @@ func TestCancellingWhatIsOverOrUnknown(t *testing.T) {
 		assert.ErrorIs(t, retryOne(r, "bad", false), flow.ErrUndone)
 	})
 }
+
+func TestACopyThatWasRunningCommitsNothingOnceAnotherHasEndedItsCancelledStep(t *testing.T) {
+	onStores(t, func(t *testing.T, r *Rig) {
+		during(r, "a", func() {
+			cancel(r, "f")
+			deliver(r, 1) // the other copy
+		})
+		r.Send(Job("a", Named("f"), Do(script.Action{Add: "paid", Dispatch: Encode(Job("receipt", To("sink")))})))
+		duplicate(t, r, "async")
+		deliver(r, 1)
+		assert.Equal(t, "a", r.Ran())
+		assert.Equal(t, flow.StatusCancelled, r.Flow("f").Status)
+		assert.Empty(t, r.Queue("async"))
+		assert.Empty(t, r.Queue("sink"))
+		assert.Zero(t, r.Counter("paid"))
+	})
+}

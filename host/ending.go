@@ -102,6 +102,10 @@ type Ending struct {
 	RequeueDelay     time.Duration
 	// Dropped, if an engine sets it in Record, keeps the message from being requeued or parked.
 	Dropped bool
+	// Overtaken, if an engine sets it in Record, says that another copy of the message has ended
+	// while this one ran. If the handlers left any effects, the whole run is then done again, so
+	// that Before can skip it.
+	Overtaken bool
 
 	owners   []int
 	followUp *followUp
@@ -187,14 +191,20 @@ func (end *Ending) continueInline(step *abi.Envelope) {
 	step.Turn = end.Envelope.Turn
 }
 
+// errOvertaken names a key that no transition reads, so that more than the transitions run again.
+var errOvertaken = &transport.ConflictError{Keys: []transport.Key{{Scope: ".overtaken"}}}
+
 // apply implements transitionTask.
 func (end *Ending) apply(ctx context.Context, t *Transition) error {
-	end.Dropped = false
+	end.Dropped, end.Overtaken = false, false
 	ctx = withValues(ctx, end.values)
 	for _, i := range end.owners {
 		if err := t.as(i, func(e Engine) error { return e.Record(ctx, t, end) }); err != nil {
 			return err
 		}
+	}
+	if writes, _ := t.run.plan.Handlers.State.Writes(); end.Overtaken && writes+len(end.Dispatched) > 0 {
+		return errOvertaken
 	}
 	if end.followUp == nil || end.Dropped {
 		return nil
