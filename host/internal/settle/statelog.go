@@ -9,18 +9,13 @@ import (
 	"github.com/wasmbus/wasmbus/transport"
 )
 
-// maxScanned is how many reads, or writes, a log searches one by one. Most runs have no more,
-// and so never pay for a map.
-const maxScanned = 8
-
 // A StateLog is what a run has read and written. Writes are kept in order, so that those
 // of a handler that fails can be taken back. Its reads stay, as the failure may have come
 // from what it read. The zero value is empty.
 type StateLog struct {
-	reads  []transport.Entry
-	writes []loggedWrite
-	// These have the position of each key's read and of its last write, in a long log.
-	readAt, writtenAt   map[transport.Key]int
+	reads               []transport.Entry
+	writes              []loggedWrite
+	readAt, writtenAt   keyIndex
 	readSize, writeSize int
 }
 
@@ -40,21 +35,16 @@ func (l *StateLog) Writes() (count, size int) { return len(l.writes), l.writeSiz
 
 func (l *StateLog) empty() bool { return len(l.reads)+len(l.writes) == 0 }
 
+func (l *StateLog) readKey(i int) transport.Key    { return l.reads[i].Key }
+func (l *StateLog) writtenKey(i int) transport.Key { return l.writes[i].Key }
+
 // Read records the entry of a key that has not been seen, whose version the settle will check.
 func (l *StateLog) Read(entry transport.Entry) {
 	if l.reads == nil {
 		l.reads = make([]transport.Entry, 0, 2)
 	}
 	l.reads, l.readSize = append(l.reads, entry), l.readSize+len(entry.Data)
-	switch {
-	case l.readAt != nil:
-		l.readAt[entry.Key] = len(l.reads) - 1
-	case len(l.reads) > maxScanned:
-		l.readAt = map[transport.Key]int{}
-		for i := range l.reads {
-			l.readAt[l.reads[i].Key] = i
-		}
-	}
+	l.readAt.addLast(len(l.reads), l.readKey)
 }
 
 // guessed is the version of an entry that was not read. No stored key has it, so a store
@@ -68,13 +58,8 @@ func (l *StateLog) Guess(key transport.Key, data []byte) {
 
 // Seen returns the entry that was read for a key.
 func (l *StateLog) Seen(key transport.Key) (transport.Entry, bool) {
-	if i, ok := l.readAt[key]; ok {
+	if i := l.readAt.find(key, len(l.reads), l.readKey); i >= 0 {
 		return l.reads[i], true
-	}
-	for i := 0; l.readAt == nil && i < len(l.reads); i++ {
-		if l.reads[i].Key == key {
-			return l.reads[i], true
-		}
 	}
 	return transport.Entry{}, false
 }
@@ -92,28 +77,12 @@ func (l *StateLog) Write(w transport.Write) {
 		l.writes[previous].replaced = true
 	}
 	l.writes, l.writeSize = append(l.writes, loggedWrite{Write: w, previous: int32(previous)}), l.writeSize+len(w.Data)
-	switch {
-	case l.writtenAt != nil:
-		l.writtenAt[w.Key] = len(l.writes) - 1
-	case len(l.writes) > maxScanned:
-		l.writtenAt = map[transport.Key]int{}
-		for i := range l.writes {
-			l.writtenAt[l.writes[i].Key] = i
-		}
-	}
+	l.writtenAt.addLast(len(l.writes), l.writtenKey)
 }
 
 // lastWrite returns the position of the last write to a key, or -1.
 func (l *StateLog) lastWrite(key transport.Key) int {
-	if i, ok := l.writtenAt[key]; ok {
-		return i
-	}
-	for i := len(l.writes) - 1; l.writtenAt == nil && i >= 0; i-- {
-		if l.writes[i].Key == key {
-			return i
-		}
-	}
-	return -1
+	return l.writtenAt.find(key, len(l.writes), l.writtenKey)
 }
 
 // Pending returns the last write to a key.
