@@ -117,6 +117,8 @@ func (f *state) afterAttempt(b *branch, end *host.Ending) error {
 		b.Step, b.Replays = b.Step+1, 0
 		b.setPhase(advancing)
 		return f.setWaiting(b, nil)
+	case end.WillRetry && !end.Requeued:
+		return nil // a sync transport has tried it again in this delivery, and that attempt decides
 	case f.stops(b):
 		return f.cancelled(b, end.Kept)
 	case end.Completed && (!end.HasSteps || b.Role == RoleForced):
@@ -137,8 +139,6 @@ func (f *state) afterFailure(b *branch, end *host.Ending) error {
 		return f.requeued(b, end, ForDelay)
 	case end.Requeued:
 		return f.requeued(b, end, ForRetry)
-	case end.WillRetry:
-		return nil // a sync transport tries it again at once
 	case end.Parked:
 		f.park(b, end)
 	}

@@ -107,3 +107,19 @@ func TestACopyThatWasRunningCommitsNothingOnceAnotherHasEndedItsCancelledStep(t 
 		assert.Zero(t, r.Counter("paid"))
 	})
 }
+
+func TestACancelDuringTheRetryOfAnInlineStepLosesNoWrite(t *testing.T) {
+	onStores(t, func(t *testing.T, r *Rig) {
+		attempts := 0
+		during(r, "b", func() {
+			if attempts++; attempts == 2 {
+				cancel(r, "f")
+			}
+		})
+		r.Send(Job("a", Named("f"), Do(script.Action{Add: "a"}), Then(Job("b", To("now-retry"), Do(script.Action{Add: "b", Fail: 1})))))
+		assert.Equal(t, flow.StatusCancelled, r.Finish("f").Status)
+		assert.Equal(t, "a b b", r.Ran())
+		assert.Equal(t, 1, r.Counter("a"))
+		assert.Equal(t, 1, r.Counter("b"))
+	})
+}
