@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/transport"
 )
@@ -71,7 +69,7 @@ type storedTurn struct {
 }
 
 func storedTurnOf(env *abi.Envelope) (s storedTurn, err error) {
-	if err := cbor.Unmarshal(env.Turn, &s); err != nil {
+	if err := env.Turn.Decode(&s); err != nil {
 		return s, fmt.Errorf("its turn among the messages of its key is damaged: %w", err)
 	}
 	return s, nil
@@ -134,10 +132,8 @@ func stateKey(name string) transport.Key { return transport.Key{Scope: scope, Na
 // number returns text that sorts as n does.
 func number(n int64) string { return hex.EncodeToString(binary.BigEndian.AppendUint64(nil, uint64(n))) }
 
-var encoding, _ = cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode()
-
 func encode(record any) abi.Value {
-	data, _ := encoding.Marshal(record) // text, integers and times always encode
+	data, _ := abi.ValueOf(record) // text, integers and times always encode
 	return data
 }
 
@@ -146,7 +142,7 @@ func decode(name string, data abi.Value, into any) error {
 	if env, ok := into.(*abi.Envelope); ok {
 		err = env.UnmarshalCBOR(data)
 	} else {
-		err = cbor.Unmarshal(data, into)
+		err = data.Decode(into)
 	}
 	if err != nil {
 		return fmt.Errorf("the key %q in the scope %s is damaged: %w", name, scope, err)
