@@ -18,6 +18,8 @@ import (
 const (
 	maxSettles = 1024
 	maxBytes   = 16 << 20
+	// A queue is behind while it has this many settles to commit.
+	behindAt = 256
 	// These bound the deadline of a commit, on a store that has no time-outs of its own.
 	minTimeout = 30 * time.Second
 	maxTimeout = 16 * time.Minute
@@ -33,6 +35,8 @@ type Queue struct {
 
 	// hasAcks is set if a worker has added a settle since the last batch was taken.
 	hasAcks atomic.Bool
+	// uncommitted counts the settles that wait, and those of the commit under way.
+	uncommitted atomic.Int64
 
 	mu      sync.Mutex
 	waiting []*batch
@@ -82,6 +86,9 @@ func (q *Queue) Start(s transport.Settle) (wait func() transport.Result) {
 	}
 }
 
+// Behind reports whether a new settle would wait for many others.
+func (q *Queue) Behind() bool { return q.uncommitted.Load() >= behindAt }
+
 func (q *Queue) add(s transport.Settle) (*batch, int) {
 	size := 0
 	for i := range s.Send {
@@ -94,6 +101,7 @@ func (q *Queue) add(s transport.Settle) (*batch, int) {
 	if s.Lease != nil {
 		q.hasAcks.Store(true)
 	}
+	q.uncommitted.Add(1)
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -118,6 +126,7 @@ func (q *Queue) run() {
 				b.results[i].Err = fmt.Errorf("the store gave %d results for %d settles", got, len(b.settles))
 			}
 		}
+		q.uncommitted.Add(-int64(len(b.settles)))
 		close(b.done)
 	}
 }

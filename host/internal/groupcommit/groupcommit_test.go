@@ -41,6 +41,22 @@ func TestASlowSettleGetsMoreTimeOnEachTry(t *testing.T) {
 	})
 }
 
+func TestAQueueIsBehindUntilItsManySettlesHaveCommitted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New(slowStore())
+		q.Start(sending(1))
+		for range behindAt - 2 {
+			q.Start(sending(0))
+		}
+		assert.False(t, q.Behind())
+		wait := q.Start(sending(0))
+		synctest.Wait()
+		assert.True(t, q.Behind(), "those of the commit under way count too")
+		wait()
+		assert.False(t, q.Behind())
+	})
+}
+
 type ownTimeouts struct{ transport.Store }
 
 func (ownTimeouts) Features() transport.Features { return transport.Features{Timeouts: true} }

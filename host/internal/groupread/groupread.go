@@ -1,6 +1,9 @@
 // Package groupread shares a store's reads of state between callers, as groupcommit shares its
 // commits. A batch is whatever gathered during the last read, so a lone read waits for nothing.
 // A caller never joins a read that has begun, and so sees every commit that came before its call.
+//
+// While the store is behind with its commits, what is read would only go on to wait for one. Reads
+// are then spaced out, as a few large ones leave the store more time than many small ones.
 package groupread
 
 import (
@@ -16,13 +19,16 @@ const (
 	maxKeys = 1024
 	// timeout ends a read from a store that has stopped answering.
 	timeout = 30 * time.Second
+	// spacing is the pause after a read from a store that is behind.
+	spacing = 8 * time.Millisecond
 )
 
 // A Reader reads single keys. It runs a goroutine only while callers wait.
 type Reader struct {
 	store transport.StateStore
 	// many is nil if the store reads only one key at a time.
-	many transport.StateBatcher
+	many   transport.StateBatcher
+	behind func() bool
 
 	mu      sync.Mutex
 	waiting []*batch
@@ -36,10 +42,10 @@ type batch struct {
 	done    chan struct{}
 }
 
-// New returns the reader of a store.
-func New(store transport.StateStore) *Reader {
+// New returns the reader of a store. behind reports whether that is behind with its commits.
+func New(store transport.StateStore, behind func() bool) *Reader {
 	many, _ := store.(transport.StateBatcher)
-	return &Reader{store: store, many: many}
+	return &Reader{store: store, many: many, behind: behind}
 }
 
 // Get is the store's GetState, with a time limit.
@@ -100,6 +106,9 @@ func (r *Reader) run() {
 		b.entries, b.err = r.many.GetStates(ctx, b.keys)
 		cancel()
 		close(b.done)
+		if r.behind() {
+			time.Sleep(spacing)
+		}
 	}
 }
 

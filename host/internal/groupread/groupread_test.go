@@ -5,6 +5,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -30,7 +31,7 @@ func (s *slowStore) GetStates(_ context.Context, keys []transport.Key) ([]transp
 func TestCallersShareTheNextReadAndNeverOneThatHasBegun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &slowStore{answer: make(chan error)}
-		r := New(store)
+		r := New(store, func() bool { return false })
 		var callers sync.WaitGroup
 		callers.Go(func() {
 			_, err := r.Get(t.Context(), transport.Key{Name: "a"})
@@ -50,4 +51,26 @@ func TestCallersShareTheNextReadAndNeverOneThatHasBegun(t *testing.T) {
 		callers.Wait()
 		assert.Equal(t, []int{1, 3}, store.sizes)
 	})
+}
+
+func TestReadsAreSpacedOutOnlyWhileTheStoreIsBehind(t *testing.T) {
+	// Five callers come a quarter of the spacing apart, to a store that answers at once.
+	for behind, want := range map[bool][]int{false: {1, 1, 1, 1, 1}, true: {1, 3, 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			store := &slowStore{answer: make(chan error)}
+			close(store.answer)
+			r := New(store, func() bool { return behind })
+			var callers sync.WaitGroup
+			for range 5 {
+				callers.Go(func() {
+					_, err := r.Get(t.Context(), transport.Key{Name: "a"})
+					assert.NoError(t, err)
+				})
+				time.Sleep(spacing/4 + time.Microsecond)
+			}
+			callers.Wait()
+			assert.Equal(t, want, store.sizes)
+			time.Sleep(spacing) // until the reader's goroutine has ended
+		})
+	}
 }

@@ -219,7 +219,7 @@ func (top *Topology) addState(state transport.Store, ownQueues []string) error {
 	if err != nil {
 		return fmt.Errorf("state: %w", err)
 	}
-	top.State, top.Keys, top.Reader = store, keys, groupread.New(keys)
+	top.State, top.Keys, top.Reader = store, keys, groupread.New(keys, store.Commits.Behind)
 
 	for _, name := range ownQueues {
 		top.addOwn(name)
