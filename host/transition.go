@@ -149,6 +149,13 @@ func (t *Transition) firstRead(ctx context.Context, key transport.Key) (err erro
 	return err
 }
 
+// ForgetMissing spares the commit its check that a key which Get did not find is still missing.
+// That check is the dearest, as a store has no row to lock. Call it only if another key that was
+// read says the same, and is written by every transition that sets this one.
+//
+// For wasmbus's own use; it may change.
+func (t *Transition) ForgetMissing(key transport.Key) { t.effects.State.ForgetMissing(key) }
+
 // Inconsistent returns the error to end with when the keys that were read contradict each
 // other. Usually another commit came between two reads, and the transition then runs again.
 // If none of the keys has changed they are damaged, and it returns damage.

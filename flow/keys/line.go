@@ -202,7 +202,12 @@ func (l *line) passOn(f front, turn turn, started time.Time) error {
 	} else {
 		l.t.Set(l.key("front", ""), encode(f), 0)
 	}
-	return l.changeBack(func(b *back) { b.Running = len(f.Tokens) })
+	return l.changeBack(func(b *back) {
+		b.Running = len(f.Tokens)
+		if b.Next == f.Next { // the back agrees that none waits, and one that joins changes it
+			l.t.ForgetMissing(l.key("wait", number(f.Next)))
+		}
+	})
 }
 
 // changeBack changes the back of the line, and deletes it once the key has no messages.

@@ -20,11 +20,14 @@ import (
 	"github.com/wasmbus/wasmbus/transport/memory"
 )
 
-// A watchedStore lets a test act between an operator's reads.
+// A watchedStore lets a test act between the reads of an operator or a worker.
 type watchedStore struct {
 	*memory.Store
 	before, after atomic.Pointer[trap]
+	afterGet      atomic.Pointer[trap]
 	linePages     atomic.Int32
+	// missingChecked counts the waiting messages whose absence a commit was asked to check.
+	missingChecked atomic.Int32
 	// withhold makes every claim come back empty.
 	withhold atomic.Bool
 }
@@ -82,6 +85,46 @@ func (s *watchedStore) ListState(ctx context.Context, scope, prefix, after strin
 	}
 	defer spring(&s.after, prefix)
 	return s.Store.ListState(ctx, scope, prefix, after, limit)
+}
+
+func (s *watchedStore) GetState(ctx context.Context, key transport.Key) (transport.Entry, error) {
+	defer spring(&s.afterGet, key.Name)
+	return s.Store.GetState(ctx, key)
+}
+
+func (s *watchedStore) Commit(ctx context.Context, settles []transport.Settle) []transport.Result {
+	for _, settle := range settles {
+		for _, read := range settle.Reads {
+			if read.Version == 0 && strings.HasPrefix(read.Key.Name, "wait/") {
+				s.missingChecked.Add(1)
+			}
+		}
+	}
+	return s.Store.Commit(ctx, settles)
+}
+
+func TestAMessageThatJoinsAsItsLineEndsIsNotLeftBehind(t *testing.T) {
+	for _, read := range []string{"wait/", "back/"} {
+		t.Run("after the worker has read "+read, func(t *testing.T) {
+			store := new(watchedStore)
+			r := New(t, ordered, store.install)
+			r.Send(of("a1"))
+			other := New(t, ordered, func(s *Setup) { s.Wrap(func(transport.Store) transport.Store { return store.Store }) })
+			store.afterGet.Store(&trap{[]string{read}, func() { other.Send(of("a2")) }})
+			r.Settle()
+			assert.Equal(t, []string{"a1", "a2"}, ranOf(r, "a"))
+			requireNothingLeft(t, r)
+		})
+	}
+}
+
+func TestALineEndsWithNoCheckOfAMissingKey(t *testing.T) {
+	store := new(watchedStore)
+	r := New(t, ordered, store.install)
+	r.Send(of("a1"), of("a2"), of("b1"))
+	r.Settle()
+	requireNothingLeft(t, r)
+	assert.Zero(t, store.missingChecked.Load())
 }
 
 func TestReleaseLeavesAKeyWhoseParkedMessageIsRetriedMeanwhile(t *testing.T) {
@@ -250,6 +293,25 @@ func TestAPurgeRemovesADelayedMessageThatJoinsItsLineMeanwhile(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAPurgeRemovesADelayedMessageThatJoinsItsLineWhileTheQueueIsPurged(t *testing.T) {
+	store := new(watchedStore)
+	r := New(t, ordered, store.install)
+	r.Send(of("a1", Fatal), of("a2", func(m *abi.Message) { m.Delay = time.Minute }))
+	r.Run(host.WorkerConfig{Limit: 1})
+	selection, err := r.Keys.Select(r.Ctx, keys.Query{Transport: "async"})
+	require.NoError(t, err)
+	store.afterListing(func() { // the purge has just seen that it is still delayed
+		r.Advance(time.Hour)
+		r.Settle()
+		require.Equal(t, []string{"a2"}, waiting(t, r, "async"))
+	}, "later/")
+	n, err := selection.Purge(r.Ctx, nil)
+	require.NoError(t, err)
+	assert.Equal(t, 1, n)
+	assert.Nil(t, store.after.Load())
+	assert.Empty(t, waiting(t, r, "async"))
 }
 
 func TestACancelReadsALineOnlyAsFarAsItsMessageAndPassesOverDamage(t *testing.T) {

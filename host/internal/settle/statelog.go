@@ -56,6 +56,21 @@ func (l *StateLog) Guess(key transport.Key, data []byte) {
 	l.Read(transport.Entry{Key: key, Data: data, Version: guessed})
 }
 
+// ForgetMissing takes back the read of a key, if that found nothing.
+func (l *StateLog) ForgetMissing(key transport.Key) {
+	i := l.readAt.find(key, len(l.reads), l.readKey)
+	if i < 0 || l.reads[i].Version != 0 {
+		return
+	}
+	last := len(l.reads) - 1
+	l.reads[i] = l.reads[last]
+	if l.readAt != nil {
+		l.readAt[l.reads[i].Key] = i
+		delete(l.readAt, key)
+	}
+	l.reads = l.reads[:last]
+}
+
 // Seen returns the entry that was read for a key.
 func (l *StateLog) Seen(key transport.Key) (transport.Entry, bool) {
 	if i := l.readAt.find(key, len(l.reads), l.readKey); i >= 0 {

@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -22,9 +23,15 @@ func TestALogOfAnyLengthAnswersAsAPlainListDoes(t *testing.T) {
 			entry, seen := log.Seen(key)
 			require.Equal(t, reads[key], entry)
 			if !seen {
-				reads[key] = transport.Entry{Key: key, Int: step}
+				reads[key] = transport.Entry{Key: key, Int: step, Version: random.Uint64N(2)}
 				log.Read(reads[key])
+			} else if random.IntN(2) == 0 {
+				log.ForgetMissing(key)
+				if entry.Version == 0 {
+					delete(reads, key)
+				}
 			}
+			require.ElementsMatch(t, slices.Collect(maps.Values(reads)), slices.Collect(log.AllSeen()))
 
 			writes = append(writes, transport.Write{Key: key, Int: step})
 			log.Write(writes[len(writes)-1])
