@@ -175,12 +175,25 @@ func (t *Transition) Inconsistent(ctx context.Context, damage error) error {
 }
 
 func (t *Transition) read(ctx context.Context, key transport.Key) (transport.Entry, error) {
-	entry, err := t.run.bus.top.Reader.Get(ctx, key)
+	reader := t.run.bus.top.Reader
+	get := reader.Get
+	if t.unhurried() {
+		get = reader.GetUnhurried
+	}
+	entry, err := get(ctx, key)
 	if err != nil {
 		return entry, &StoreError{"reading state", err}
 	}
 	entry.Key = key
 	return entry, nil
+}
+
+// unhurried reports whether the next read can linger. No caller and no other run may be waiting
+// for this one, and it must be among the first few reads, or the waits would add up.
+func (t *Transition) unhurried() bool {
+	const few = 3
+	reads, _ := t.effects.State.Reads()
+	return reads < few && !t.run.source.attended() && !t.run.keys.Holding()
 }
 
 // A KeyValue is a key of some scope, with its value.

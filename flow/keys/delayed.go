@@ -32,7 +32,7 @@ func (l *line) joinLater(out host.Outgoing) error {
 		return err
 	}
 	l.t.Set(l.key("later", later), data, 0)
-	return l.changeBack(func(b *back) { b.Delayed++ })
+	return l.countDelayed(1)
 }
 
 // joinOverdue moves into the line the delayed messages that are due and that no worker has
@@ -84,12 +84,23 @@ func (l *line) takeCopy(name string) (*abi.Envelope, error) {
 		return nil, err
 	}
 	l.t.Delete(stateKey(name))
-	return env, l.changeBack(func(b *back) { b.Delayed-- })
+	return env, l.countDelayed(-1)
+}
+
+// countDelayed adds to the back's count of copies.
+func (l *line) countDelayed(n int) error {
+	var b back
+	if _, err := l.get(l.key("back", ""), &b); err != nil {
+		return err
+	}
+	b.Delayed += n
+	l.setBack(b)
+	return nil
 }
 
 // isDelayed reports whether a message in a queue is one whose copy takes its place in the line.
 func isDelayed(env *abi.Envelope) bool {
-	turn, _ := turnOf(env) // a message with no key has none
+	turn, _ := turnOf(env) // a damaged turn names no copy
 	return turn.Later != ""
 }
 

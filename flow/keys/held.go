@@ -234,7 +234,7 @@ func (e *Engine) notQueued(ctx context.Context, transport string, turns []turn) 
 		} else if err != nil {
 			return nil, err
 		}
-		turn, _ := turnOf(entry.Envelope) // a message with no key has none
+		turn, _ := turnOf(entry.Envelope) // a damaged turn matches none
 		if delete(unseen, turn); len(unseen) == 0 {
 			return nil, nil
 		}

@@ -202,21 +202,20 @@ func (l *line) passOn(f front, turn turn, started time.Time) error {
 	} else {
 		l.t.Set(l.key("front", ""), encode(f), 0)
 	}
-	return l.changeBack(func(b *back) {
-		b.Running = len(f.Tokens)
-		if b.Next == f.Next { // the back agrees that none waits, and one that joins changes it
-			l.t.ForgetMissing(l.key("wait", number(f.Next)))
-		}
-	})
-}
-
-// changeBack changes the back of the line, and deletes it once the key has no messages.
-func (l *line) changeBack(change func(*back)) error {
 	var b back
 	if _, err := l.get(l.key("back", ""), &b); err != nil {
 		return err
 	}
-	change(&b)
+	if b.Next == f.Next { // the back agrees that none waits, and one that joins changes it
+		l.t.ForgetMissing(l.key("wait", number(f.Next)))
+	}
+	b.Running = len(f.Tokens)
+	l.setBack(b)
+	return nil
+}
+
+// setBack writes the back of the line, or deletes it once the key has no messages.
+func (l *line) setBack(b back) {
 	if b.Running == 0 {
 		b.Next = 0 // the front is gone, and starts from 0 again
 	}
@@ -225,11 +224,9 @@ func (l *line) changeBack(change func(*back)) error {
 	} else {
 		l.t.Set(l.key("back", ""), encode(b), 0)
 	}
-	return nil
 }
 
 // takeNext removes and returns the message that has waited longest, or nil if none waits.
-// Finding none is a read like any other, so a message that joins meanwhile is a conflict.
 func (l *line) takeNext(f *front) (*abi.Envelope, error) {
 	if f.Purged > 0 {
 		if err := l.skipPurged(f); err != nil {

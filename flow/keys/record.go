@@ -68,6 +68,7 @@ type storedTurn struct {
 	Gaps bool  `cbor:"gaps,omitempty"`
 }
 
+// storedTurnOf returns the zero turn for a message that has none.
 func storedTurnOf(env *abi.Envelope) (s storedTurn, err error) {
 	if err := env.Turn.Decode(&s); err != nil {
 		return s, fmt.Errorf("its turn among the messages of its key is damaged: %w", err)

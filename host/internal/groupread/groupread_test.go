@@ -53,24 +53,33 @@ func TestCallersShareTheNextReadAndNeverOneThatHasBegun(t *testing.T) {
 	})
 }
 
-func TestReadsAreSpacedOutOnlyWhileTheStoreIsBehind(t *testing.T) {
-	// Five callers come a quarter of the spacing apart, to a store that answers at once.
-	for behind, want := range map[bool][]int{false: {1, 1, 1, 1, 1}, true: {1, 3, 1}} {
+func TestOnlyUnhurriedReadsLingerAndOnlyWhileTheStoreIsBehind(t *testing.T) {
+	// The callers come just over a quarter of maxLinger apart. A u is unhurried, and a g calls Get.
+	for _, c := range []struct {
+		behind  bool
+		callers string
+		sizes   []int
+	}{
+		{false, "uuu", []int{1, 1, 1}},
+		{true, "ggg", []int{1, 1, 1}},
+		{true, "uuuuu", []int{4, 1}},
+		{true, "ugguu", []int{2, 1, 2}},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			store := &slowStore{answer: make(chan error)}
 			close(store.answer)
-			r := New(store, func() bool { return behind })
+			r := New(store, func() bool { return c.behind })
 			var callers sync.WaitGroup
-			for range 5 {
+			for _, caller := range c.callers {
+				get := map[rune]func(context.Context, transport.Key) (transport.Entry, error){'g': r.Get, 'u': r.GetUnhurried}[caller]
 				callers.Go(func() {
-					_, err := r.Get(t.Context(), transport.Key{Name: "a"})
+					_, err := get(t.Context(), transport.Key{Name: "a"})
 					assert.NoError(t, err)
 				})
-				time.Sleep(spacing/4 + time.Microsecond)
+				time.Sleep(maxLinger/4 + time.Microsecond)
 			}
 			callers.Wait()
-			assert.Equal(t, want, store.sizes)
-			time.Sleep(spacing) // until the reader's goroutine has ended
+			assert.Equal(t, c.sizes, store.sizes, "%+v", c)
 		})
 	}
 }
