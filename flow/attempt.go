@@ -86,14 +86,14 @@ func (e *Engine) Record(ctx context.Context, t *host.Transition, end *host.Endin
 	if _, err := e.placeOf(env); err != nil {
 		return nil // Before has failed it, so it is parked with that reason
 	}
-	end.Dropped = true
+	end.Dropped, end.Overtaken = true, len(end.Results) > 0 // which stands if the flow is gone
 	return e.change(ctx, t, env, func(f *state, b *branch, p place) error {
 		if !b.isAt(p) {
 			// A repeat is dropped. A parked message that may not run again goes back where it was.
 			end.Dropped = !b.isParkedAt(p) || env.Replays <= b.Replays || !end.Parked
-			end.Overtaken = len(end.Results) > 0
 			return nil
 		}
+		end.Overtaken = false
 		if end.Skipped && !f.stops(b) {
 			return nil // it was a repeat when it was skipped, and the branch has been reopened since
 		}

@@ -123,3 +123,22 @@ func TestACancelDuringTheRetryOfAnInlineStepLosesNoWrite(t *testing.T) {
 		assert.Equal(t, 1, r.Counter("b"))
 	})
 }
+
+func TestACopyThatOutlastsItsFlowCommitsNothing(t *testing.T) {
+	r := New(t, Flows(flow.Config{Keep: time.Second}))
+	during(r, "a", func() {
+		cancel(r, "f")
+		deliver(r, 1) // the other copy
+		r.Advance(2 * time.Second)
+		r.Run(host.WorkerConfig{UntilIdle: true, Transports: []string{"other"}})
+		_, err := r.Flows.Show(r.Ctx, "f")
+		assert.ErrorIs(t, err, flow.ErrNotFound)
+	})
+	r.Send(Job("a", Named("f"), Do(script.Action{Add: "paid", Dispatch: Encode(Job("receipt", To("sink")))})))
+	duplicate(t, r, "async")
+	deliver(r, 1)
+	assert.Equal(t, "a", r.Ran())
+	assert.Empty(t, r.Queue("async"))
+	assert.Empty(t, r.Queue("sink"))
+	assert.Zero(t, r.Counter("paid"))
+}
