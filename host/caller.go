@@ -16,6 +16,7 @@ type caller struct{}
 func (caller) abandon(*run) error { return nil }
 func (caller) idle(wait func())   { wait() }
 func (caller) attended() bool     { return true }
+func (caller) mayLinger() bool    { return false }
 
 func (caller) waitForStore(error) bool { return false }
 

@@ -91,6 +91,8 @@ func (d *delivery) idle(wait func()) { d.held.LendSlot(wait) }
 
 func (d *delivery) attended() bool { return false }
 
+func (d *delivery) mayLinger() bool { return !d.held.HasSlot() }
+
 func (d *delivery) waitForStore(err error) bool { return d.held.WaitForStore(d.held.Context(), err) }
 
 // commit ends in [delivery.Commit], which is called once for each store.

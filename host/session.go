@@ -36,6 +36,8 @@ type source interface {
 	runAgain(ctx context.Context, r *run, err error) bool
 	// attended reports whether someone is waiting to be told of failures.
 	attended() bool
+	// mayLinger reports whether a short wait for a read would hold up nothing but this session.
+	mayLinger() bool
 }
 
 // A session is what the runs for one Dispatch or one delivery have in common.

@@ -188,12 +188,12 @@ func (t *Transition) read(ctx context.Context, key transport.Key) (transport.Ent
 	return entry, nil
 }
 
-// unhurried reports whether the next read can linger. No caller and no other run may be waiting
-// for this one, and it must be among the first few reads, or the waits would add up.
+// unhurried reports whether the next read can linger. Nothing else may be waiting for this run,
+// and it must be among the first few reads, or the waits would add up.
 func (t *Transition) unhurried() bool {
 	const few = 3
 	reads, _ := t.effects.State.Reads()
-	return reads < few && !t.run.source.attended() && !t.run.keys.Holding()
+	return reads < few && t.run.source.mayLinger() && !t.run.keys.Holding()
 }
 
 // A KeyValue is a key of some scope, with its value.

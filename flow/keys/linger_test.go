@@ -34,7 +34,9 @@ func (s *batchingStore) GetStates(ctx context.Context, keys []transport.Key) (en
 	return entries, err
 }
 
-func TestASenderOfManyKeysDoesNotLingerForEachWhileTheStoreIsBehind(t *testing.T) {
+// whileBehind runs a test on a bus whose store has many settles waiting, and commits none. The
+// queue "jobs" has a message whose handler sends 50 keys.
+func whileBehind(t *testing.T, test func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error))) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, store := t.Context(), &batchingStore{Store: storetest.New()}
 		bus, err := host.New(host.Config{
@@ -42,14 +44,8 @@ func TestASenderOfManyKeysDoesNotLingerForEachWhileTheStoreIsBehind(t *testing.T
 			State:      store, Engines: []host.Engine{keys.New(nil)},
 		})
 		require.NoError(t, err)
-		keyed := func(prefix string) (messages []abi.Message) {
-			for i := range 50 {
-				messages = append(messages, abi.Message{Type: "t", Key: prefix + strconv.Itoa(i), Transports: []string{"sink"}})
-			}
-			return messages
-		}
 		require.NoError(t, bus.Register(host.Handler{Name: "h", Types: []string{"fan"}, Handle: func(_ context.Context, call *host.Call) error {
-			for _, m := range keyed("handler") {
+			for _, m := range fiftyKeys() {
 				assert.NoError(t, call.Dispatch(m))
 			}
 			return nil
@@ -59,28 +55,50 @@ func TestASenderOfManyKeysDoesNotLingerForEachWhileTheStoreIsBehind(t *testing.T
 
 		var running sync.WaitGroup
 		defer running.Wait()
+		start := func(do func() error) {
+			running.Go(func() { assert.NoError(t, do()) })
+			synctest.Wait()
+		}
 		caughtUp := make(chan struct{})
 		defer close(caughtUp)
 		store.Check(func(context.Context, transport.Settle) transport.Result { <-caughtUp; return transport.Result{} })
-		send := func(messages ...abi.Message) {
-			running.Go(func() {
-				_, err := bus.DispatchAll(ctx, messages)
-				assert.NoError(t, err)
+		for range 300 {
+			start(func() error {
+				_, err := bus.Dispatch(ctx, abi.Message{Type: "t", Transports: []string{"sink"}})
+				return err
 			})
 		}
-		for range 1000 {
-			send(abi.Message{Type: "t", Transports: []string{"sink"}})
-		}
-		synctest.Wait()
-
-		send(keyed("caller")...)
-		synctest.Wait()
-		assert.EqualValues(t, 50, store.read.Swap(0), "a caller does not linger at all")
-
-		running.Go(func() { assert.NoError(t, bus.Work(ctx, host.WorkerConfig{Transports: []string{"jobs"}, Limit: 1})) })
-		synctest.Wait()
-		assert.Zero(t, store.read.Load(), "a worker's settle lingers")
-		time.Sleep(50 * time.Millisecond)
-		assert.EqualValues(t, 50, store.read.Load(), "but only at first")
+		test(t, bus, store, start)
 	})
+}
+
+func fiftyKeys() (messages []abi.Message) {
+	for i := range 50 {
+		messages = append(messages, abi.Message{Type: "t", Key: strconv.Itoa(i), Transports: []string{"sink"}})
+	}
+	return messages
+}
+
+func TestACallersReadsNeverLinger(t *testing.T) {
+	whileBehind(t, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
+		start(func() error {
+			_, err := bus.DispatchAll(t.Context(), fiftyKeys())
+			return err
+		})
+		assert.EqualValues(t, 50, store.read.Load())
+	})
+}
+
+func TestASettlesReadsLingerOnlyAtFirstAndNeverInASlot(t *testing.T) {
+	// A worker that does one thing at a time keeps its slot while it settles.
+	for concurrency, atOnce := range map[int]int32{1: 50, 2: 0} {
+		whileBehind(t, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
+			start(func() error {
+				return bus.Work(t.Context(), host.WorkerConfig{Transports: []string{"jobs"}, Concurrency: concurrency, Limit: 1})
+			})
+			assert.Equal(t, atOnce, store.read.Load())
+			time.Sleep(50 * time.Millisecond)
+			assert.EqualValues(t, 50, store.read.Load())
+		})
+	}
 }

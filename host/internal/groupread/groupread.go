@@ -1,5 +1,5 @@
 // Package groupread shares a store's reads of state between callers, as groupcommit shares its
-// commits. A batch is whatever gathered during the last read, so a lone read waits for nothing.
+// commits. A batch is whatever gathered during the last read, so a lone Get waits for nothing.
 // A caller never joins a read that has begun, and so sees every commit that came before its call.
 package groupread
 

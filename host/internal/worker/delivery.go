@@ -96,6 +96,9 @@ func (d *Delivery) GiveBack() {
 	}
 }
 
+// HasSlot reports whether the delivery holds one of the worker's slots.
+func (d *Delivery) HasSlot() bool { return d.hasSlot }
+
 // ReleaseSlot gives up the delivery's slot and its place in its lane, if it has them.
 func (d *Delivery) ReleaseSlot() {
 	if d.hasSlot {
