@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/flow"
+	"github.com/wasmbus/wasmbus/flow/keys"
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/host/plugin"
 	"github.com/wasmbus/wasmbus/internal/product/app"
@@ -42,6 +44,8 @@ type Transport struct {
 	// FailureTransport defaults to "failed", which need not be declared, and on
 	// sync:// to "none", which drops what fails for good.
 	FailureTransport string
+	// PerKey says how each key's messages run. If it is nil, they run one at a time and in order.
+	PerKey *keys.Policy
 
 	// These mean what they do in [host.Transport].
 	Lease       time.Duration
@@ -59,7 +63,7 @@ func WithTransport(t Transport) Option {
 		put(&s.Config.Transports, func(t config.Transport) string { return t.Name }, config.Transport{
 			Name: t.Name, Store: config.DSN{URL: t.DSN}, Retry: t.Retry, Failure: t.FailureTransport,
 			Lease: t.Lease, Concurrency: t.Concurrency, Rate: t.Rate, MaxSnooze: t.MaxSnooze, Type: t.Type,
-			Weight: t.Weight, PauseAfter: t.PauseAfter,
+			Weight: t.Weight, PauseAfter: t.PauseAfter, PerKey: t.PerKey,
 		})
 	}
 }
@@ -70,6 +74,11 @@ func WithRoute(pattern string, transports ...string) Option {
 	return func(s *app.Spec) {
 		put(&s.Config.Routes, func(r config.Route) string { return r.Type }, config.Route{Type: pattern, Transports: transports})
 	}
+}
+
+// WithFlows replaces the config's flows section.
+func WithFlows(c flow.Config) Option {
+	return func(s *app.Spec) { s.Config.Flows = config.Flows{Config: c} }
 }
 
 // WithPlugin loads a plugin. A relative Path starts from the current folder.
