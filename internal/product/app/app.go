@@ -70,7 +70,7 @@ type App struct {
 	// State is nil if no store keeps state. Otherwise it is a transport.StateStore too.
 	State transport.Store
 	// Refusals counts what the webhooks refuse, on any listener.
-	Refusals webhook.Refusals
+	Refusals webhook.Tally[webhook.Refusal]
 
 	spec    Spec
 	modules []plugin.Config

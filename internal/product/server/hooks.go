@@ -67,9 +67,20 @@ func (s *Server) deliver(w http.ResponseWriter, r *http.Request, hook *webhook.W
 	if lack, ok := errors.AsType[*abi.FieldError](err); ok {
 		return badField(lack.Field, "%s", lack.Reason)
 	}
+	if hook.Key != "" && m.Key == "" {
+		s.noteKeyless(hook, request)
+	}
 	return s.dispatch(w, r, batch{
 		messages: []abi.Message{m}, keyHeader: strings.Trim(string(hook.Unique), "{}"), noReceipt: hook.WantsEmptyAnswer(),
 	})
+}
+
+// noteKeyless makes a misspelt key show, as its deliveries would otherwise lose their order unseen.
+func (s *Server) noteKeyless(hook *webhook.Webhook, request *webhook.Request) {
+	if total, log := s.keyless.Add(hook.Name, time.Now()); log {
+		s.app.Log.Warn("a webhook's delivery lacks a part of its key, so it runs in no order", "webhook", hook.Name,
+			"total", total, "error", hook.MissingKey(request))
+	}
 }
 
 // noteRefusal makes a wrong secret show, as only the sender sees the answer.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/abi/abijson"
+	"github.com/wasmbus/wasmbus/internal/testing/testenv"
 )
 
 func TestAWebhooksSignalLetsAFlowGoOn(t *testing.T) {
@@ -39,4 +41,18 @@ func TestAWebhooksKeyHoldsBackItsNextDelivery(t *testing.T) {
 
 	close(s.release)
 	assert.Equal(t, []string{"job.wait", "job.echo"}, []string{<-s.handled, <-s.handled})
+}
+
+func TestADeliveryThatLacksItsKeyIsTakenAndLogged(t *testing.T) {
+	s := newSite(t, `webhooks: {crm: {type: crm.event, key: "customer/{body.customer}"}}`)
+	var logs testenv.Buffer
+	s.app.Log = slog.New(slog.NewTextHandler(&logs, nil))
+	expect[abi.Receipt](t, 202, s.do("POST /hooks/crm", `{"customer":7}`))
+	assert.Empty(t, logs.String())
+
+	expect[abi.Receipt](t, 202, s.do("POST /hooks/crm", `{"client":7}`))
+	assert.Regexp(t, `level=WARN .* webhook=crm total=1 .*body.customer`, logs.String())
+	stored := s.stored("held")
+	require.Len(t, stored, 2)
+	assert.Equal(t, []string{"customer/7", ""}, []string{stored[0].Key, stored[1].Key})
 }

@@ -55,6 +55,8 @@ type Server struct {
 	access    access
 	hooks     map[string]*webhook.Webhook
 	dashboard *dashboard.Dashboard
+	// keyless counts, by webhook, the deliveries that lacked a part of their key.
+	keyless webhook.Tally[string]
 	// Anyone can send a request that claims to be signed, so those have a budget apart.
 	trusted, anonymous budget
 	pings              singleflight.Group

@@ -9,11 +9,11 @@ import (
 // logEvery bounds the log that a stranger can cause.
 const logEvery = 10 * time.Second
 
-// Refusals counts the deliveries that were refused. The zero value works.
-type Refusals struct {
+// A Tally counts the deliveries of each kind that are worth a warning. The zero value works.
+type Tally[Kind comparable] struct {
 	mu     sync.Mutex
-	counts map[Refusal]int
-	logged map[Refusal]time.Time
+	counts map[Kind]int
+	logged map[Kind]time.Time
 }
 
 // A Refusal is a kind of refused delivery.
@@ -23,24 +23,24 @@ type Refusal struct {
 	Status  int
 }
 
-// Add counts a refusal. It returns how many of that kind there have been, and whether it
+// Add counts a delivery. It returns how many of that kind there have been, and whether it
 // is time to log one again.
-func (r *Refusals) Add(kind Refusal, now time.Time) (total int, log bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.counts == nil {
-		r.counts, r.logged = map[Refusal]int{}, map[Refusal]time.Time{}
+func (t *Tally[Kind]) Add(kind Kind, now time.Time) (total int, log bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts, t.logged = map[Kind]int{}, map[Kind]time.Time{}
 	}
-	r.counts[kind]++
-	if log = now.Sub(r.logged[kind]) >= logEvery; log {
-		r.logged[kind] = now
+	t.counts[kind]++
+	if log = now.Sub(t.logged[kind]) >= logEvery; log {
+		t.logged[kind] = now
 	}
-	return r.counts[kind], log
+	return t.counts[kind], log
 }
 
 // Counts returns a copy of the counts.
-func (r *Refusals) Counts() map[Refusal]int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return maps.Clone(r.counts)
+func (t *Tally[Kind]) Counts() map[Kind]int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.counts)
 }

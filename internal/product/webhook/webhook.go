@@ -61,6 +61,12 @@ func (w *Webhook) Message(r *Request) (abi.Message, error) {
 	return m, nil
 }
 
+// MissingKey says which part of the webhook's key a request lacks. It is nil if none.
+func (w *Webhook) MissingKey(r *Request) error {
+	_, err := w.Key.fill(r.lookUp)
+	return err
+}
+
 // Sample returns the message for a request whose every field is "x".
 func (w *Webhook) Sample() abi.Message {
 	m, _ := w.stamps(func(string) string { return "x" })

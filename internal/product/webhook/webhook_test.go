@@ -103,7 +103,7 @@ func TestARawWebhookKeepsWhatAHandlerNeedsToCheckIt(t *testing.T) {
 }
 
 func TestEveryRefusalIsCountedAndFewAreLogged(t *testing.T) {
-	var refusals Refusals
+	var refusals Tally[Refusal]
 	kind, start, logged := Refusal{"stripe", 401}, time.Now(), []int{}
 	for second := range 25 {
 		if total, log := refusals.Add(kind, start.Add(time.Duration(second)*time.Second)); log {
