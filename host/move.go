@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wasmbus/wasmbus/host/internal/ids"
@@ -22,6 +23,8 @@ import (
 const (
 	// copyMemory is how long the new store remembers what was copied to it.
 	copyMemory = 30 * 24 * time.Hour
+	// copyPrefix starts the unique key of each copy.
+	copyPrefix = "wasmbus.copy."
 	// moveLease is short, as the next move must wait for it after a kill.
 	moveLease = 5 * time.Second
 	// probeScope holds the key by which a move tells whether two stores are one.
@@ -30,7 +33,7 @@ const (
 
 // Move takes a transport's messages to the queue of the same name in another store, and returns
 // how many. They keep their order, delays, attempts and errors. progress, if not nil, is told
-// the number so far.
+// the number so far. Out of SQLite and Redis, the transport's unique keys go along.
 //
 // Stop the workers first, and afterwards give the transport the new store. A move that failed or
 // was killed loses nothing, and can be repeated. It then stores no message twice, if the new
@@ -43,6 +46,9 @@ func (b *Bus) Move(ctx context.Context, name string, to transport.Store, progres
 	if err := b.checkMove(ctx, queue, to); err != nil {
 		return 0, err
 	}
+	if err := copyUniqueKeys(ctx, queue, to); err != nil {
+		return 0, &StoreError{fmt.Sprintf("copying the unique keys of %q", name), err}
+	}
 	moved := 0
 	for {
 		n, err := b.movePage(ctx, queue, to)
@@ -53,6 +59,20 @@ func (b *Bus) Move(ctx context.Context, name string, to transport.Store, progres
 			progress(moved)
 		}
 	}
+}
+
+// copyUniqueKeys lets the new store drop a repeat of what was sent to the old one. It comes before
+// the messages, as another producer's message that is still in the queue may be such a repeat.
+func copyUniqueKeys(ctx context.Context, queue *topology.Transport, to transport.Store) error {
+	lister, canList := queue.Store.Store.(transport.UniqueLister)
+	setter, canSet := to.(transport.UniqueSetter)
+	if !canList || !canSet {
+		return nil
+	}
+	ofEarlierMove := func(k transport.UniqueKey) bool { return strings.HasPrefix(k.Key, copyPrefix) }
+	return lister.ListUnique(ctx, queue.Name, func(keys []transport.UniqueKey) error {
+		return setter.SetUnique(ctx, queue.Name, slices.DeleteFunc(keys, ofEarlierMove))
+	})
 }
 
 // movePage moves some of a transport's messages, and returns 0 once it has none. It looks in the
@@ -205,6 +225,6 @@ func (m move) copyOf(item transport.Item) (transport.Message, error) {
 func copyOnce(queue string, original transport.Item) transport.Message {
 	return transport.Message{
 		Queue: queue, Data: original.Data, Delay: original.DueIn,
-		Unique: "wasmbus.copy." + ids.Derive(original.Key, string(original.Data)), UniqueFor: copyMemory,
+		Unique: copyPrefix + ids.Derive(original.Key, string(original.Data)), UniqueFor: copyMemory,
 	}
 }

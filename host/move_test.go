@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +50,41 @@ func TestARepeatedMoveCopiesNothingTwiceAndKeepsDelays(t *testing.T) {
 		fresh.Settle()
 		assert.Equal(t, "a b later", fresh.Ran())
 	})
+}
+
+func TestAMoveTakesUniqueKeysAlong(t *testing.T) {
+	t.Parallel()
+	for _, stores := range [][2]string{{"sqlite", "sqlite"}, {"sqlite", "postgres"}, {"sqlite", "redis"}, {"redis", "sqlite"}} {
+		t.Run(stores[1]+"/from "+stores[0], func(t *testing.T) {
+			t.Parallel()
+			old := rig.New(t, func(s *rig.Setup) { s.Transport("async").Store = s.Rig.OpenStore(stores[0]) })
+			newStore := old.OpenStore(stores[1])
+			fresh := rig.New(t, func(s *rig.Setup) { s.Transport("async").Store = newStore })
+			unique := func(typ, key string, window time.Duration) abi.Message {
+				return abi.Message{Type: typ, Transports: []string{"async"}, Unique: &abi.Unique{Key: key, For: window}}
+			}
+			var messages []abi.Message
+			for i := range 2500 { // more than a page
+				messages = append(messages, unique("type"+strconv.Itoa(i%2), "7:é/"+strconv.Itoa(i/2), time.Hour))
+			}
+			first, err := old.DispatchAll(old.Ctx, messages)
+			require.NoError(t, err)
+			_, err = old.Remove(old.Ctx, "async", host.Filter{Type: "type0"}, nil) // a key outlives its message
+			require.NoError(t, err)
+
+			for _, want := range []int{1250, 0} {
+				moved, err := old.Move(old.Ctx, "async", newStore, nil)
+				require.NoError(t, err)
+				assert.Equal(t, want, moved)
+			}
+			repeats, err := fresh.DispatchAll(fresh.Ctx, messages)
+			require.NoError(t, err)
+			for i, repeat := range repeats {
+				require.Equal(t, []any{first[i].ID, true}, []any{repeat.ID, repeat.Duplicate}, "message %d", i)
+			}
+			assert.False(t, fresh.Send(unique("type2", "7:é/0", time.Hour)).Duplicate)
+		})
+	}
 }
 
 func TestAnImportKeepsValuesAndTimesAndReplacesNothingUnasked(t *testing.T) {

@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"context"
 	"crypto/sha256"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/wasmbus/wasmbus/transport"
 	"github.com/wasmbus/wasmbus/transport/internal/ledger"
 	"github.com/wasmbus/wasmbus/transport/internal/remote"
 )
@@ -22,7 +24,12 @@ const (
 	ON CONFLICT (digest) DO UPDATE SET id = excluded.id, expires = excluded.expires`
 )
 
-// digest lets a key of any length be indexed.
+// SetUnique implements [transport.UniqueSetter].
+func (s *store) SetUnique(ctx context.Context, queue string, keys []transport.UniqueKey) error {
+	return s.once(ctx, "storing unique keys", durable, func(b *pgx.Batch) { s.writeUniques(b, ledger.HoldsOf(queue, keys)) })
+}
+
+// digest lets a key of any length be indexed. As nothing else is kept, the keys cannot be listed.
 func digest(k ledger.UniqueKey) []byte {
 	sum := sha256.Sum256(remote.UniqueName(k.Queue, k.Type, k.Key))
 	return sum[:]

@@ -1,6 +1,48 @@
 package sqlite
 
-import "github.com/wasmbus/wasmbus/transport/internal/ledger"
+import (
+	"context"
+
+	"github.com/wasmbus/wasmbus/transport"
+	"github.com/wasmbus/wasmbus/transport/internal/ledger"
+)
+
+// uniquePage is how many unique keys are listed at once.
+const uniquePage = 1000
+
+// ListUnique implements [transport.UniqueLister].
+func (s *store) ListUnique(ctx context.Context, queue string, visit func([]transport.UniqueKey) error) error {
+	var last transport.UniqueKey
+	for {
+		page, err := s.read(ctx).uniquesAfter(queue, last)
+		if err != nil || len(page) == 0 {
+			return s.explain(err)
+		}
+		if err := visit(page); err != nil {
+			return err
+		}
+		last = page[len(page)-1]
+	}
+}
+
+// SetUnique implements [transport.UniqueSetter].
+func (s *store) SetUnique(ctx context.Context, queue string, keys []transport.UniqueKey) error {
+	return s.explain(s.write(ctx, func(tx session) error { return tx.holdUniques(ledger.HoldsOf(queue, keys)) }))
+}
+
+func (s session) uniquesAfter(queue string, last transport.UniqueKey) (page []transport.UniqueKey, err error) {
+	var k transport.UniqueKey
+	var expires int64
+	err = s.each(`
+		SELECT type, key, id, expires FROM wasmbus_uniques
+		WHERE queue = ? AND (type, key) > (?, ?) AND expires > ? ORDER BY type, key`,
+		args{queue, last.Type, last.Key, s.in(0)}, args{&k.Type, &k.Key, &k.ID, &expires}, func() bool {
+			k.For = s.until(expires)
+			page = append(page, k)
+			return len(page) < uniquePage
+		})
+	return page, err
+}
 
 func (s session) loadUniques(keys []ledger.UniqueKey) (map[ledger.UniqueKey]string, error) {
 	ids := make(map[ledger.UniqueKey]string, len(keys))

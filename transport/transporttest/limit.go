@@ -12,6 +12,7 @@ var limitChecks = []check{
 	{"a unique key skips repeats", hasUnique, uniqueSkipsRepeats},
 	{"a unique key expires", hasUnique, uniqueExpires},
 	{"concurrent sends of one key give one message", hasUnique, concurrentUnique},
+	{"unique keys can be set, and listed with the time left", hasUnique, uniqueSetAndListed},
 	{"a rate holds across clients", hasRate, rateHoldsAcrossClients},
 	{"a rate paces a backlog", hasRate, ratePacesBacklog},
 	{"a raised rate does not wait out the old one", hasRate, raisedRate},
@@ -50,6 +51,37 @@ func uniqueExpires(e *env) {
 	e.GreaterOrEqual(e.since(start), e.short-slack)
 	e.Equal(map[int]string{0: "second"}, e.put(e.unique("third", "k", long)).Duplicates)
 	e.holds(2, 0, 0)
+}
+
+func uniqueSetAndListed(e *env) {
+	setter, ok := e.store.(transport.UniqueSetter)
+	if !ok {
+		e.t.Skip("the store cannot set unique keys")
+	}
+	start := e.now()
+	kept, brief := transport.UniqueKey{Type: "test.message", Key: "kept", ID: "a", For: long}, transport.UniqueKey{Type: "test.message", Key: "brief", ID: "b", For: e.short}
+	e.NoError(setter.SetUnique(e.t.Context(), e.queue, []transport.UniqueKey{kept, brief}))
+	e.NoError(setter.SetUnique(e.t.Context(), e.queue+"x", []transport.UniqueKey{{Type: "test.message", Key: "other", ID: "c", For: long}}))
+	e.Equal(map[int]string{0: "a"}, e.put(e.unique("repeat", "kept", long)).Duplicates)
+	e.True(e.until(func() bool { return len(e.put(e.unique("late", "brief", time.Microsecond)).Duplicates) == 0 }))
+	e.GreaterOrEqual(e.since(start), e.short-slack)
+	e.holds(1, 0, 0)
+
+	lister, ok := e.store.(transport.UniqueLister)
+	if !ok {
+		return
+	}
+	e.pass(slack)
+	var listed []transport.UniqueKey
+	e.NoError(lister.ListUnique(e.t.Context(), e.queue, func(keys []transport.UniqueKey) error {
+		listed = append(listed, keys...)
+		return nil
+	}))
+	e.Len(listed, 1, "neither a key that has expired, nor another queue's")
+	e.endsAfter(long, start, listed[0].For)
+	e.Less(listed[0].For, long)
+	kept.For = listed[0].For
+	e.Equal(kept, listed[0])
 }
 
 func concurrentUnique(e *env) {

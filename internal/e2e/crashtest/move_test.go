@@ -34,12 +34,18 @@ func TestAProjectMovesFromSQLiteThroughKillsAndFinishesItsWork(t *testing.T) {
 			m.Flow, m.Chain = "order/"+strconv.Itoa(i), []abi.Message{{Wait: "packed", Timeout: time.Hour}, step(i, 1)}
 			old.dispatch(m)
 		}
-		old.dispatch(abi.Message{Type: "no.handler", Key: "acme"})
-		for i := range behindKey {
+		old.dispatch(abi.Message{Type: "no.handler"})
+		for i := range 1 + behindKey {
 			m := step(100, i)
 			m.Key = "acme"
+			if i == 0 {
+				m.Expires = time.Millisecond // so it is parked and holds the key, and a retry succeeds
+			}
 			old.dispatch(m)
 		}
+		once := step(300, 0)
+		once.Unique = &abi.Unique{Key: "delivery", For: time.Hour}
+		old.dispatch(once)
 		old.drain()
 		// Only its timer can end this flow.
 		old.dispatch(abi.Message{Flow: "timed", Wait: "never", Timeout: 5 * time.Second, Optional: true, Chain: []abi.Message{step(200, 0)}})
@@ -84,17 +90,19 @@ func TestAProjectMovesFromSQLiteThroughKillsAndFinishesItsWork(t *testing.T) {
 
 		assert.Regexp(t, `acme +async .* 5 `, moved.cli("key", "list").succeed())
 		moved.cli("signal", "packed").succeed()
-		moved.cli("failed", "remove", "--all", "--yes").succeed()
+		moved.cli("failed", "remove", "--type", "no.handler", "--yes").succeed()
+		moved.cli("failed", "retry", "--all", "--yes").succeed()
+		moved.dispatch(once)
 		moved.startWorker("async")
-		moved.awaitReceipts(2*flows + behindKey + 1)
+		moved.awaitReceipts(2*flows + behindKey + 3)
 		moved.finish(1)
 		assert.Equal(t, "imported 0 records\n", moved.cli("state", "import", file).succeed())
 
-		want := map[string]int64{"added": backlog, stepKey(200, 0): 1}
+		want := map[string]int64{"added": backlog, stepKey(200, 0): 1, stepKey(300, 0): 1}
 		for i := range flows {
 			want[stepKey(i, 0)], want[stepKey(i, 1)] = 1, 1
 		}
-		for i := range behindKey {
+		for i := range 1 + behindKey {
 			want[stepKey(100, i)] = 1
 		}
 		assert.Equal(t, want, moved.counters())
@@ -107,7 +115,7 @@ func TestAProjectMovesFromSQLiteThroughKillsAndFinishesItsWork(t *testing.T) {
 				order = append(order, r.Step)
 			}
 		}
-		assert.Equal(t, []int{0, 1, 2, 3, 4}, order)
+		assert.Equal(t, []int{0, 1, 2, 3, 4, 5}, order)
 		counts, err := moved.Bus.Count(t.Context(), "other")
 		require.NoError(t, err)
 		assert.Equal(t, transport.Counts{Delayed: 1}, counts)

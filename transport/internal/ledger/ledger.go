@@ -53,6 +53,15 @@ type Hold struct {
 	For time.Duration
 }
 
+// HoldsOf returns the holds that give a queue those unique keys.
+func HoldsOf(queue string, keys []transport.UniqueKey) []Hold {
+	holds := make([]Hold, len(keys))
+	for i, k := range keys {
+		holds[i] = Hold{UniqueKey{queue, k.Type, k.Key}, k.ID, k.For}
+	}
+	return holds
+}
+
 // Scan lists what a store must load before [Apply].
 func Scan(settles []transport.Settle) Needs {
 	n := Needs{Leases: make([]transport.Lease, 0, len(settles)), Keys: scanKeys(settles)}

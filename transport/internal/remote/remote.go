@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,6 +52,17 @@ func NewToken() int64 { return 1 + rand.Int64N(math.MaxInt64) }
 // UniqueName joins the parts of a unique key unambiguously. Stores keep the result.
 func UniqueName(queue, typ, key string) []byte {
 	return fmt.Appendf(nil, "%d:%s%d:%s%s", len(queue), queue, len(typ), typ, key)
+}
+
+// CutUniqueName is the inverse of [UniqueName]. It reports false for a name of another queue.
+func CutUniqueName(name, queue string) (typ, key string, ok bool) {
+	rest, ofQueue := strings.CutPrefix(name, fmt.Sprintf("%d:%s", len(queue), queue))
+	digits, rest, _ := strings.Cut(rest, ":")
+	n, err := strconv.ParseUint(digits, 10, 31)
+	if !ofQueue || err != nil || int(n) > len(rest) {
+		return "", "", false
+	}
+	return rest[:n], rest[n:], true
 }
 
 // TooLarge reports whether a batch holds more data than one request should. A client makes

@@ -112,8 +112,7 @@ local function send(name, delay, id, type, data, unique, window)
     if (tonumber(redis.call('ZSCORE', uniques.expiry, unique)) or 0) > now then
       return redis.call('HGET', uniques.ids, unique)
     end
-    redis.call('HSET', uniques.ids, unique, id)
-    redis.call('ZADD', uniques.expiry, digits(now + window), unique)
+    holdUnique(unique, id, window)
   end
   add(queues[name], delay == '0' and NOW or digits(now + delay), 'm', id, type, data)
   queues[name].woken = true

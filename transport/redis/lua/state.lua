@@ -23,6 +23,11 @@ local function delete(names)
   bulk('ZREM', state.expiry, names)
 end
 
+local function holdUnique(name, id, window)
+  redis.call('HSET', uniques.ids, name, id)
+  redis.call('ZADD', uniques.expiry, digits(now + window), name)
+end
+
 -- sweep removes up to n expired state keys and n expired unique keys, and returns how many.
 local function sweep(n)
   local function lapsed(key) return redis.call('ZRANGE', key, '-inf', NOW, 'BYSCORE', 'LIMIT', 0, n) end
