@@ -184,8 +184,8 @@ func (s *stampFlags) parse() (abi.Message, error) {
 		}
 		m.Undo = &undo
 	}
-	if left := time.Until(s.at); left > 0 {
-		m.Delay = left.Truncate(time.Millisecond) + time.Millisecond // never early
+	if !s.at.IsZero() {
+		m.Delay = units.DelayUntil(s.at, time.Now())
 	}
 	m.Headers = map[string]string{}
 	for _, text := range s.headers {

@@ -16,6 +16,7 @@ import (
 	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/abi/abijson"
 	"github.com/wasmbus/wasmbus/host"
+	"github.com/wasmbus/wasmbus/internal/text/units"
 )
 
 const (
@@ -58,7 +59,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, decode func([]byte
 	if formatOf(r) == formatOther {
 		return unsupportedType(r)
 	}
-	q, err := query(r, "wait")
+	q, err := query(r, "wait", "at")
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request, decode func([]byte
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(s.checkCancels(r, b), b.useIdempotencyKey(r.Header)); err != nil {
+	if err := cmp.Or(s.checkCancels(r, b), b.useIdempotencyKey(r.Header), b.delayUntil(q.Get("at"), s.app.Bus.Now())); err != nil {
 		return err
 	}
 	if wait == 0 {
@@ -122,6 +123,21 @@ func (b *batch) useIdempotencyKey(h http.Header) error {
 		m.Unique = &abi.Unique{Key: key + indexPath(i, b.many), For: idempotencyWindow}
 	}
 	b.keyHeader = idempotencyHeader
+	return nil
+}
+
+// delayUntil delays the messages that have no delay of their own until a time, if one is given.
+func (b *batch) delayUntil(text string, now time.Time) error {
+	if text == "" {
+		return nil
+	}
+	at, err := units.ParseTime(text, time.UTC)
+	if err != nil {
+		return badField("at", "%v, with %%2B for the + of a zone", err)
+	}
+	for i := range b.messages {
+		b.messages[i].Delay = cmp.Or(b.messages[i].Delay, units.DelayUntil(at, now))
+	}
 	return nil
 }
 

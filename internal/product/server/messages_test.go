@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -32,6 +33,29 @@ func TestARoutedMessageIsDurableWhenAccepted(t *testing.T) {
 	assert.Equal(t, receipt.ID, stored[0].ID)
 	assert.Equal(t, exactValue, bodyOf(stored[0]))
 	assert.Equal(t, time.Hour, stored[0].Delay)
+}
+
+func TestATimeDelaysMessagesThatHaveNoDelay(t *testing.T) {
+	s := newSite(t, "")
+	at := time.Now().Add(48 * time.Hour).Truncate(time.Second)
+	zoned := at.In(time.FixedZone("", 2*60*60)).Format(time.RFC3339)
+	expect[[]abi.Receipt](t, 202, s.do(post+"?at="+url.QueryEscape(zoned), `[{"type":"a"}, {"type":"own","delay":"1h"}]`))
+	expect[abi.Receipt](t, 202, s.do(post+"/b?at="+at.UTC().Format("2006-01-02T15:04:05"), `{}`))
+	expect[abi.Receipt](t, 202, s.do(post+"/past?at=2001-01-01", `{}`))
+	refusal := expect[problem](t, 400, s.do(post+"/c?at="+zoned, `{}`))
+	assert.Equal(t, "at", refusal.Field)
+	assert.Contains(t, refusal.Detail, "%2B")
+
+	stored := map[string]*abi.Envelope{}
+	for _, env := range s.stored("held") {
+		stored[env.Type] = env
+	}
+	require.Len(t, stored, 4)
+	for _, typ := range []string{"a", "b"} {
+		assert.WithinRange(t, stored[typ].SentAt.Add(stored[typ].Delay), at.Add(-time.Millisecond), at.Add(time.Minute))
+	}
+	assert.Equal(t, time.Hour, stored["own"].Delay)
+	assert.Zero(t, stored["past"].Delay)
 }
 
 func TestManyMessagesComeInEveryForm(t *testing.T) {
@@ -107,7 +131,7 @@ func TestAMistakeNamesItsFieldAndStoresNothing(t *testing.T) {
 		{"", `[{"type":"a"},7]`, "[1]", "a number"},
 		{"/a", `{"k":1,"k":2}`, "body", "k"},
 		{"/a%20b", `1`, "type", "space"},
-		{"/a?delay=1h", `1`, "delay", "unknown parameter; known: wait"},
+		{"/a?delay=1h", `1`, "delay", "unknown parameter; known: at, wait"},
 	} {
 		p := expect[problem](t, 400, s.do(post+c.path, c.body))
 		assert.True(t, strings.HasPrefix(p.Field, c.field), "%s: %+v", c.body, p)

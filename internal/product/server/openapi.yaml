@@ -25,6 +25,10 @@ paths:
           in: query
           description: Makes the one message a flow, and answers with that flow when it is over or after this long, at most 10m.
           schema: {$ref: "#/components/schemas/Duration"}
+        - name: at
+          in: query
+          description: Delays each message that has no `delay` until this time, such as 2026-03-01T09:00Z. One with no zone is in UTC.
+          schema: {type: string}
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/TraceParent"
         - $ref: "#/components/parameters/TraceState"

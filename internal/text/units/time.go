@@ -21,6 +21,15 @@ func ParseTime(s string, local *time.Location) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%q is not a time; write it as 2026-03-01T09:00:00Z or 2026-03-01 09:00", s)
 }
 
+// DelayUntil returns the delay that ends at a time, or 0 if that has passed. It is rounded up to
+// the milliseconds that an envelope keeps, so that it never ends early.
+func DelayUntil(at, now time.Time) time.Duration {
+	if !at.After(now) {
+		return 0
+	}
+	return at.Add(time.Millisecond).Sub(now).Truncate(time.Millisecond)
+}
+
 // ParseSince reads a time as [ParseTime] does, in now's zone, or a duration before now.
 func ParseSince(s string, now time.Time) (time.Time, error) {
 	if d, err := ParseDuration(s); err == nil {
