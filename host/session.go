@@ -36,7 +36,7 @@ type source interface {
 	runAgain(ctx context.Context, r *run, err error) bool
 	// attended reports whether someone is waiting to be told of failures.
 	attended() bool
-	// mayLinger reports whether a short wait for a read would hold up nothing but this session.
+	// mayLinger reports whether a short wait for a read would delay only this session's commit.
 	mayLinger() bool
 }
 

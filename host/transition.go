@@ -188,8 +188,8 @@ func (t *Transition) read(ctx context.Context, key transport.Key) (transport.Ent
 	return entry, nil
 }
 
-// unhurried reports whether the next read can linger. Nothing else may be waiting for this run,
-// and it must be among the first few reads, or the waits would add up.
+// unhurried reports whether the next read can linger. It cannot while the run holds a state key
+// that other runs may wait for, nor after the first few reads, as the waits would add up.
 func (t *Transition) unhurried() bool {
 	const few = 3
 	reads, _ := t.effects.State.Reads()

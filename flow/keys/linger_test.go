@@ -35,8 +35,8 @@ func (s *batchingStore) GetStates(ctx context.Context, keys []transport.Key) (en
 }
 
 // whileBehind runs a test on a bus whose store has many settles waiting, and commits none. The
-// queue "jobs" has a message whose handler sends 50 keys.
-func whileBehind(t *testing.T, test func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error))) {
+// queue "jobs" has a message whose handler sends the given ones.
+func whileBehind(t *testing.T, sends []abi.Message, test func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error))) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, store := t.Context(), &batchingStore{Store: storetest.New()}
 		bus, err := host.New(host.Config{
@@ -45,13 +45,16 @@ func whileBehind(t *testing.T, test func(t *testing.T, bus *host.Bus, store *bat
 		})
 		require.NoError(t, err)
 		require.NoError(t, bus.Register(host.Handler{Name: "h", Types: []string{"fan"}, Handle: func(_ context.Context, call *host.Call) error {
-			for _, m := range fiftyKeys() {
+			for _, m := range sends {
 				assert.NoError(t, call.Dispatch(m))
 			}
 			return nil
 		}}))
 		_, err = bus.Dispatch(ctx, abi.Message{Type: "fan", Transports: []string{"jobs"}})
 		require.NoError(t, err)
+		_, err = bus.DispatchAll(ctx, fiftyRepeats())
+		require.NoError(t, err)
+		store.read.Store(0)
 
 		var running sync.WaitGroup
 		defer running.Wait()
@@ -79,8 +82,18 @@ func fiftyKeys() (messages []abi.Message) {
 	return messages
 }
 
+// fiftyRepeats have been sent before. To send one again reads its unique key, and writes nothing.
+func fiftyRepeats() []abi.Message {
+	messages := fiftyKeys()
+	for i := range messages {
+		m := &messages[i]
+		m.Unique, m.Key = &abi.Unique{Key: m.Key, For: time.Hour}, "repeats"
+	}
+	return messages
+}
+
 func TestACallersReadsNeverLinger(t *testing.T) {
-	whileBehind(t, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
+	whileBehind(t, nil, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
 		start(func() error {
 			_, err := bus.DispatchAll(t.Context(), fiftyKeys())
 			return err
@@ -89,16 +102,40 @@ func TestACallersReadsNeverLinger(t *testing.T) {
 	})
 }
 
-func TestASettlesReadsLingerOnlyAtFirstAndNeverInASlot(t *testing.T) {
-	// A worker that does one thing at a time keeps its slot while it settles.
-	for concurrency, atOnce := range map[int]int32{1: 50, 2: 0} {
-		whileBehind(t, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
-			start(func() error {
-				return bus.Work(t.Context(), host.WorkerConfig{Transports: []string{"jobs"}, Concurrency: concurrency, Limit: 1})
+func TestAnEntrancesReadsNeverLinger(t *testing.T) {
+	whileBehind(t, nil, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
+		for i := range 50 {
+			store.Put(t, "wasmbus.entrance.jobs", `{"type": "t", "key": "`+strconv.Itoa(i)+`"}`)
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		start(func() error { return bus.Work(ctx, host.WorkerConfig{Transports: []string{"jobs"}, Concurrency: 2}) })
+		assert.EqualValues(t, 50, store.read.Load())
+	})
+}
+
+func TestHowOftenASettlesReadsLinger(t *testing.T) {
+	const linger = 8 * time.Millisecond
+	for name, c := range map[string]struct {
+		sends                []abi.Message
+		concurrency, lingers int
+	}{
+		"never in a slot, which a worker that does one thing at a time keeps": {fiftyKeys(), 1, 0},
+		"only until it holds a key": {fiftyKeys(), 2, 1},
+		"only at first":             {fiftyRepeats(), 2, 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			whileBehind(t, c.sends, func(t *testing.T, bus *host.Bus, store *batchingStore, start func(func() error)) {
+				start(func() error {
+					return bus.Work(t.Context(), host.WorkerConfig{Transports: []string{"jobs"}, Concurrency: c.concurrency, Limit: 1})
+				})
+				for read := range c.lingers {
+					assert.EqualValues(t, read, store.read.Load())
+					time.Sleep(linger)
+					synctest.Wait()
+				}
+				assert.EqualValues(t, 50, store.read.Load())
 			})
-			assert.Equal(t, atOnce, store.read.Load())
-			time.Sleep(50 * time.Millisecond)
-			assert.EqualValues(t, 50, store.read.Load())
 		})
 	}
 }

@@ -52,9 +52,9 @@ func (r *Reader) Get(ctx context.Context, key transport.Key) (transport.Entry, e
 	return only(r.get(ctx, []transport.Key{key}, true))
 }
 
-// GetUnhurried is Get for a caller that holds nobody up, and goes on to commit. While the store is
-// behind, that commit would have to wait anyway. So the read lingers for others to join it, as a
-// few large reads leave the store more time than many small ones.
+// GetUnhurried is Get for a caller that holds no slot or lock, and goes on to commit. While the
+// store is behind, that commit would have to wait anyway. So the read lingers for others to join
+// it, as a few large reads leave the store more time than many small ones.
 func (r *Reader) GetUnhurried(ctx context.Context, key transport.Key) (transport.Entry, error) {
 	return only(r.get(ctx, []transport.Key{key}, false))
 }
