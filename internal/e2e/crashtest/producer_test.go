@@ -90,6 +90,25 @@ func TestAnotherProducersJSONIsHandledOrParkedWithTheReason(t *testing.T) {
 	}, onRedis, onNATS, onRabbitMQ)
 }
 
+func TestAnotherProducersMessageWithAKeyIsParkedUntilARetryPutsItInLine(t *testing.T) {
+	on(t, func(t *testing.T, s *store) {
+		p := newProject(t, s, settings{lease: patience})
+		p.cli("stats").succeed() // which makes the queues
+		p.startWorkers(1)
+
+		producers[s](t, p)("", `{"type": "step", "key": "acme", "body": {"chain": 1, "step": 0}}`)
+		p.await("it is parked", func() bool { return p.count("failed") == 1 })
+		require.Contains(t, p.envelopes("failed")[0].Errors[0].Message, "its order cannot be kept")
+		require.Zero(t, p.count("receipts"))
+
+		p.cli("failed", "retry", "--all", "--yes").succeed()
+		p.awaitReceipts(1)
+		p.finish(1)
+		p.checkQueue("receipts", []string{stepKey(1, 0)})
+		require.Zero(t, p.count("failed"))
+	}, onRedis, onNATS, onRabbitMQ)
+}
+
 // checkUndecodable checks a parked message, and that the command can print it.
 func (p *project) checkUndecodable(env *abi.Envelope, raw, reason string) {
 	t := p.t
