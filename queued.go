@@ -20,11 +20,11 @@ func (b *Bus) CountWaiting(ctx context.Context, transport string) (int, error) {
 }
 
 // HeldKeys returns the keys that parked messages hold, longest held first.
-func (b *Bus) HeldKeys(ctx context.Context) ([]keys.Held, error) { return b.app.Keys.Held(ctx) }
+func (b *Bus) HeldKeys(ctx context.Context) ([]keys.Status, error) { return b.app.Keys.Held(ctx) }
 
 // ActiveKeys is like [Bus.HeldKeys], but adds each key whose front message is not parked. One
 // whose front message has been lost comes to stand first.
-func (b *Bus) ActiveKeys(ctx context.Context) ([]keys.Held, error) { return b.app.Keys.Active(ctx) }
+func (b *Bus) ActiveKeys(ctx context.Context) ([]keys.Status, error) { return b.app.Keys.Active(ctx) }
 
 // ReleaseKeys lets keys go on without their front message, which is parked or has been lost, and
 // returns those that it released. See [keys.Engine.Release].

@@ -15,8 +15,8 @@ import (
 type UnconfiguredQueue struct {
 	Name string
 	transport.Counts
-	// Arriving counts the messages with keys in its entrance.
-	Arriving int
+	// Waiting counts the messages with keys in its entrance.
+	Waiting int
 }
 
 // UnconfiguredQueues returns the queues that are in one of the bus's stores, and are no
@@ -59,7 +59,7 @@ func (b *Bus) unconfiguredIn(ctx context.Context, store *topology.Store) ([]Unco
 		}
 		found := byName[name]
 		if found.Name = name; isEntrance {
-			found.Arriving = counts.Total()
+			found.Waiting = counts.Total()
 		} else {
 			found.Counts = counts
 		}

@@ -20,7 +20,7 @@ func TestQueuesThatAreNotInTheConfigAreFound(t *testing.T) {
 		found, err := r.UnconfiguredQueues(r.Ctx)
 		require.NoError(t, err)
 		require.Len(t, found, 2)
-		assert.Equal(t, []any{"asnyc", 2, 1}, []any{found[0].Name, found[0].Ready, found[0].Arriving})
-		assert.Equal(t, []any{"zed", 0, 1}, []any{found[1].Name, found[1].Ready, found[1].Arriving})
+		assert.Equal(t, []any{"asnyc", 2, 1}, []any{found[0].Name, found[0].Ready, found[0].Waiting})
+		assert.Equal(t, []any{"zed", 0, 1}, []any{found[1].Name, found[1].Ready, found[1].Waiting})
 	})
 }

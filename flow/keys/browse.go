@@ -69,6 +69,8 @@ func (e *Engine) summarize(ctx context.Context, names ...string) (map[lineID]sum
 
 // Waiting yields a transport's messages that are in their key's line, key by key and each key's
 // in order. An error is the last thing that it yields. [Engine.List] yields all the others too.
+//
+// For wasmbus's own use; it may change.
 func (e *Engine) Waiting(ctx context.Context, transport string) iter.Seq2[host.Entry, error] {
 	return e.waiting(ctx, transport, "", "")
 }

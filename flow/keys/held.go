@@ -22,11 +22,12 @@ const (
 	busySearches = 3
 )
 
-// Held is a key whose later messages wait for the one at its front.
-type Held struct {
+// A Status says how a key stands. Its later messages wait for the one at its front.
+type Status struct {
 	Transport string
 	Key       string
-	// Type and ID are those of the front message, if that is parked.
+	// Held means that the front message is parked. Type and ID are then that message's.
+	Held     bool
 	Type, ID string
 	// Since is when it was parked, or else when it reached the front.
 	Since time.Time
@@ -35,11 +36,11 @@ type Held struct {
 }
 
 // Held returns the keys that parked messages hold, on every transport, longest held first.
-func (e *Engine) Held(ctx context.Context) ([]Held, error) {
-	var all []Held
+func (e *Engine) Held(ctx context.Context) ([]Status, error) {
+	var all []Status
 	err := eachRecord(ctx, e, prefix("held"), func(id lineID, r heldRecord) error {
 		backlog, err := e.count(ctx, id.transport, id.key)
-		all = append(all, Held{id.transport, id.key, r.Type, r.ID, r.Since, backlog})
+		all = append(all, Status{Transport: id.transport, Key: id.key, Held: true, Type: r.Type, ID: r.ID, Since: r.Since, Backlog: backlog})
 		return err
 	})
 	if err != nil {
@@ -50,7 +51,7 @@ func (e *Engine) Held(ctx context.Context) ([]Held, error) {
 
 // Active is like [Engine.Held], but adds each key whose front message is not parked. A key
 // whose front message has been lost never moves on, and so comes to stand first.
-func (e *Engine) Active(ctx context.Context) ([]Held, error) {
+func (e *Engine) Active(ctx context.Context) ([]Status, error) {
 	all, err := e.Held(ctx)
 	if err != nil {
 		return nil, err
@@ -63,13 +64,13 @@ func (e *Engine) Active(ctx context.Context) ([]Held, error) {
 		delete(lines, lineID{h.Transport, h.Key})
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(lines), lineID.compare) {
-		all = append(all, Held{Transport: id.transport, Key: id.key, Since: lines[id].since, Backlog: lines[id].backlog})
+		all = append(all, Status{Transport: id.transport, Key: id.key, Since: lines[id].since, Backlog: lines[id].backlog})
 	}
 	return longestFirst(all), nil
 }
 
-func longestFirst(all []Held) []Held {
-	slices.SortStableFunc(all, func(x, y Held) int { return x.Since.Compare(y.Since) })
+func longestFirst(all []Status) []Status {
+	slices.SortStableFunc(all, func(x, y Status) int { return x.Since.Compare(y.Since) })
 	return all
 }
 

@@ -42,7 +42,7 @@ func TestAKeyWhoseFrontMessageIsLostIsListedAndCanBeReleased(t *testing.T) {
 		r.Send(of("b1"))
 		active, err := r.Keys.Active(r.Ctx)
 		require.NoError(t, err)
-		assert.Equal(t, []keys.Held{{Transport: "async", Key: key, Since: since, Backlog: 2}, {Transport: "async", Key: "b", Since: r.Now()}}, active)
+		assert.Equal(t, []keys.Status{{Transport: "async", Key: key, Since: since, Backlog: 2}, {Transport: "async", Key: "b", Since: r.Now()}}, active)
 
 		assert.Equal(t, []string{key}, release(t, r, key, "b", "c", key))
 		assert.Empty(t, release(t, r, key), "a2 is queued now")
@@ -96,7 +96,7 @@ func TestAMessageThatIsParkedOverADamagedFlowIsListedAsHoldingItsKey(t *testing.
 	assert.Equal(t, abi.KindUndecodable, r.Parked().Errors[0].Kind)
 	held, err := r.Keys.Held(r.Ctx)
 	require.NoError(t, err)
-	assert.Equal(t, []keys.Held{{Transport: "async", Key: "a", Type: "job", ID: first.ID, Since: r.Now(), Backlog: 1}}, held)
+	assert.Equal(t, []keys.Status{{Transport: "async", Key: "a", Held: true, Type: "job", ID: first.ID, Since: r.Now(), Backlog: 1}}, held)
 }
 
 func TestAMessageWhoseLineIsDamagedIsParked(t *testing.T) {

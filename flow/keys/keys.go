@@ -40,8 +40,8 @@ type Policy struct {
 // An Engine keeps the keys of one bus. List it in [host.Config.Engines], after the flow engine.
 // It is safe for concurrent use.
 //
-// [Engine.Count], [Engine.List], [Engine.Waiting], [Engine.Select], [Engine.Held], [Engine.Active]
-// and [Engine.Release] are for operators. Its other methods are for the bus.
+// [Engine.Count], [Engine.List], [Engine.Select], [Engine.Held], [Engine.Active] and
+// [Engine.Release] are for operators. Its other methods are for the bus.
 type Engine struct {
 	policies map[string]Policy
 	bus      *host.Bus

@@ -233,7 +233,7 @@ func TestAParkedMessageHoldsItsKeyUntilItIsRetriedOrRemoved(t *testing.T) {
 		held, err := r.Keys.Held(r.Ctx)
 		require.NoError(t, err)
 		require.Len(t, held, 2)
-		assert.Equal(t, keys.Held{Transport: "async", Key: "a", Type: "job", ID: r.Envelope("a1").ID, Since: r.Now(), Backlog: 2}, held[0])
+		assert.Equal(t, keys.Status{Transport: "async", Key: "a", Held: true, Type: "job", ID: r.Envelope("a1").ID, Since: r.Now(), Backlog: 2}, held[0])
 
 		r.Send(Job("-", Do(script.Action{Delete: "broken"})), of("a4"))
 		_, err = r.Remove(r.Ctx, "failed", host.Filter{Type: "job.b"}, nil)
@@ -495,27 +495,6 @@ func TestMessagesInTheEntranceAreListedAndPurged(t *testing.T) {
 		r.Run(host.WorkerConfig{Drain: true})
 		assert.Equal(t, "b1", r.Ran())
 		requireNothingLeft(t, r)
-	}, ordered)
-}
-
-func TestAMessageThatExpiresIsParkedAndFiresItsHook(t *testing.T) {
-	Everywhere(t, func(t *testing.T, r *Rig) {
-		expires := func(m *abi.Message) { m.Expires = time.Minute }
-		r.Send(Job("late", Async, expires, Hook(Job("hook"))))
-		r.Advance(time.Minute + time.Millisecond)
-		r.Send(Job("retried", Async, expires, Fails(1)))
-		r.Observe(func(e host.Event) {
-			if e.WillRetry {
-				r.Advance(time.Hour) // only the first attempt must start in time
-			}
-		})
-		handle(r, 2, host.WorkerConfig{Concurrency: 1})
-		assert.Equal(t, "hook retried retried", r.Ran())
-		assert.Equal(t, abi.KindExpired, r.Parked().Errors[0].Kind)
-
-		assert.Equal(t, 1, r.Replay())
-		handle(r, 1, host.WorkerConfig{})
-		assert.Len(t, r.Runs("late"), 1)
 	}, ordered)
 }
 

@@ -53,7 +53,7 @@ func (c *cli) stats(ctx context.Context, bus *openedBus, names []string) error {
 		var others []host.UnconfiguredQueue
 		others, err = bus.UnconfiguredQueues(ctx)
 		for _, q := range others {
-			row := newStatsRow(q.Name, q.Counts, q.Arriving)
+			row := newStatsRow(q.Name, q.Counts, q.Waiting)
 			row.Unconfigured = true
 			rows = append(rows, row)
 		}

@@ -74,7 +74,7 @@ func UnconfiguredQueues(ctx context.Context, a *app.App) []Queue {
 	found, _ := a.Bus.UnconfiguredQueues(ctx)
 	queues := make([]Queue, len(found))
 	for i, q := range found {
-		queues[i] = Queue{Transport: q.Name, Ready: q.Ready, Delayed: q.Delayed, Leased: q.Leased, Waiting: q.Arriving, OldestMS: q.Oldest.Milliseconds()}
+		queues[i] = Queue{Transport: q.Name, Ready: q.Ready, Delayed: q.Delayed, Leased: q.Leased, Waiting: q.Waiting, OldestMS: q.Oldest.Milliseconds()}
 	}
 	return queues
 }

@@ -115,7 +115,7 @@ type Dispatched struct {
 	ID   string `json:"id"`
 }
 
-// A HeldKey is a [keys.Held].
+// A HeldKey is a [keys.Status].
 type HeldKey struct {
 	Transport string    `json:"transport"`
 	Key       string    `json:"key"`
@@ -181,7 +181,7 @@ func OfSteps(steps []flow.Step) (out []Step) {
 func EngineCursor(cursor string) string { return strings.Replace(cursor, "_", " ", 1) }
 
 // OfHeldKey converts a held key, with its age at now.
-func OfHeldKey(h keys.Held, now time.Time) HeldKey {
+func OfHeldKey(h keys.Status, now time.Time) HeldKey {
 	return HeldKey{h.Transport, h.Key, h.Type, h.ID, h.Since, max(now.Sub(h.Since), 0).Milliseconds(), h.Backlog}
 }
 
