@@ -25,19 +25,23 @@ func (b *Bus) decode(from *topology.Transport, data []byte, foreign *transport.F
 		}
 	}
 
-	known := cmp.Or(foreign, &transport.Foreign{})
 	if err == nil {
 		var env *abi.Envelope
-		if env, err = b.adopt(from, data, known); err == nil {
+		if env, err = b.adopt(from, data, cmp.Or(foreign, &transport.Foreign{})); err == nil {
 			return env, nil
 		}
 	}
+	return b.rawEnvelope(data, foreign), err
+}
+
+// rawEnvelope returns an envelope that holds some bytes as they are, and what came with them.
+func (b *Bus) rawEnvelope(data []byte, foreign *transport.Foreign) *abi.Envelope {
 	raw := &abi.Envelope{Type: undecodableType, Raw: append([]byte{}, data...)}
 	if foreign != nil {
 		keepForeign(raw, foreign)
 	}
-	b.stampForeign(raw, data, known)
-	return raw, err
+	b.stampForeign(raw, data, cmp.Or(foreign, &transport.Foreign{}))
+	return raw
 }
 
 // stampForeign gives the same stamps on each delivery, as far as the store allows.

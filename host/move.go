@@ -61,8 +61,8 @@ func (b *Bus) Move(ctx context.Context, name string, to transport.Store, progres
 	}
 }
 
-// copyUniqueKeys lets the new store drop a repeat of what was sent to the old one. It comes before
-// the messages, as another producer's message that is still in the queue may be such a repeat.
+// copyUniqueKeys lets the new store drop a repeat of what was sent to the old one. The keys go
+// before the messages, so that it also drops a repeat that another producer left in the queue.
 func copyUniqueKeys(ctx context.Context, queue *topology.Transport, to transport.Store) error {
 	lister, canList := queue.Store.Store.(transport.UniqueLister)
 	setter, canSet := to.(transport.UniqueSetter)
@@ -207,12 +207,18 @@ func (m move) copyOf(item transport.Item) (transport.Message, error) {
 	if item.Foreign == nil {
 		return copied, nil
 	}
+	inQueue := m.from.EntranceOf == nil
+	if inQueue && (env.Key != "" || env.Unique != nil && m.bus.engineTakes(env)) {
+		// Only a worker can park it for its key, or look up a flow's unique key in state. Kept as
+		// it came, it is still another producer's message to a worker of the new store.
+		env = m.bus.rawEnvelope(item.Data, item.Foreign)
+	}
 	send, err := encodeFor(transportOf, env, 0)
 	if err != nil {
 		return copied, fmt.Errorf("message %s in %q: %w", env.ID, m.from.Name, err)
 	}
 	copied.Data = send.Message.Data
-	if m.from.EntranceOf == nil { // a worker would have applied these on seeing that it is foreign
+	if inQueue { // a worker would have applied these on seeing that it is foreign
 		copied.Delay = max(copied.Delay, m.bus.withDelayLeft(env).Delay)
 		if env.Unique != nil {
 			copied.Unique, copied.UniqueFor = env.Unique.Key, env.Unique.For

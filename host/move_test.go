@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmbus/wasmbus/abi"
+	"github.com/wasmbus/wasmbus/flow"
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/internal/testing/rig"
 	"github.com/wasmbus/wasmbus/transport"
@@ -178,4 +179,42 @@ func TestAMoveTakesOtherProducersMessagesAndTheEntrance(t *testing.T) {
 	fresh.Advance(time.Hour)
 	fresh.Settle()
 	assert.Equal(t, []string{"first", "second", "late"}, ran)
+}
+
+func TestAMoveLeavesOtherProducersFlowsAndKeysToTheWorker(t *testing.T) {
+	engines := []rig.Option{rig.Flows(flow.Config{}), rig.Keys(nil)}
+	old := rig.New(t, append(engines, func(s *rig.Setup) {
+		s.Wrap(func(store transport.Store) transport.Store { return &foreignStore{store.(*memory.Store), s.Rig.Now()} })
+	})...)
+	for _, text := range []string{
+		`{"type": "note", "id": "new", "flow": "new", "unique": {"key": "of a plain message", "for": "1h"}}`,
+		`{"type": "note", "id": "repeat", "flow": "repeat", "unique": {"key": "of a flow", "for": "1h"}}`,
+		`{"type": "note", "id": "late", "flow": "late", "delay": "1h"}`,
+		`{"type": "note", "id": "keyed", "key": "k"}`,
+	} {
+		require.NoError(t, old.Store.Commit(old.Ctx, []transport.Settle{{Send: []transport.Message{{Queue: "async", Data: []byte(text)}}}})[0].Err)
+	}
+
+	fresh := rig.New(t, engines...)
+	var ran []string
+	require.NoError(t, fresh.Register(host.Func("notes", "note", func(_ context.Context, call *host.Call, _ any) error {
+		ran = append(ran, call.Envelope().ID)
+		return nil
+	})))
+	async := []string{"async"}
+	fresh.Send(abi.Message{Type: "note", Transports: async, Unique: &abi.Unique{Key: "of a plain message", For: time.Hour}})
+	fresh.Send(abi.Message{Type: "note", Transports: async, Flow: "first", Unique: &abi.Unique{Key: "of a flow", For: time.Hour}})
+	fresh.Settle()
+	ran = nil
+
+	_, err := old.Move(old.Ctx, "async", fresh.Store, nil)
+	require.NoError(t, err)
+	fresh.Settle()
+	assert.Equal(t, []string{"new"}, ran)
+	assert.Contains(t, fresh.Parked().Errors[0].Message, "its order cannot be kept")
+	fresh.Advance(time.Hour)
+	fresh.Settle()
+	assert.Equal(t, 1, fresh.Replay())
+	fresh.Settle()
+	assert.Equal(t, []string{"new", "late", "keyed"}, ran)
 }

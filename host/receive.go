@@ -83,7 +83,8 @@ func (d *delivery) receive() {
 }
 
 // decode also reads another producer's message afresh that was parked as undecodable and
-// has been retried by hand, as the config may now give it what it lacked.
+// has been retried by hand, as the config may now give it what it lacked. A move can store one in
+// that form too.
 func (d *delivery) decode() (*abi.Envelope, error) {
 	bus, queue := d.session.bus, d.held.Queue()
 	env, err := bus.decode(queue, d.held.Data, d.held.Foreign)
