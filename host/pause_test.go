@@ -1,6 +1,8 @@
 package host_test
 
 import (
+	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/internal/testing/rig"
+	"github.com/wasmbus/wasmbus/internal/testing/testenv"
 )
 
 func TestAPausedTransportTakesSendsAndRunsNothing(t *testing.T) {
@@ -27,6 +30,14 @@ func TestAPausedTransportTakesSendsAndRunsNothing(t *testing.T) {
 		assert.ErrorContains(t, r.Pause(r.Ctx, "asnyc"), `did you mean "async"`)
 		assert.ErrorContains(t, r.Pause(r.Ctx, "now"), "has no queue")
 	})
+}
+
+func TestAPauseIsLoggedOnceAndNotForTheEntrance(t *testing.T) {
+	var logs testenv.Buffer
+	r := rig.New(t, rig.Keys(nil), func(s *rig.Setup) { s.Logger = slog.New(slog.NewTextHandler(&logs, nil)) })
+	require.NoError(t, r.Pause(r.Ctx, "async"))
+	r.Run(host.WorkerConfig{Drain: true})
+	assert.Equal(t, 1, strings.Count(logs.String(), "the transport is paused"), logs.String())
 }
 
 func TestATransportPausesItselfAfterFailuresInARow(t *testing.T) {

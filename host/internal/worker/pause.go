@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"time"
 )
 
@@ -99,13 +100,20 @@ func (l *lane) setPause(p Pause) {
 	if p == NotPaused {
 		l.due, l.emptyAt = true, 0
 		if before != pauseUnknown {
-			s.cfg.Log.Info("the transport is resumed", "transport", l.Name)
+			l.logPause(slog.LevelInfo, "the transport is resumed")
 		}
 		return
 	}
-	s.cfg.Log.Warn("the transport is paused", "transport", l.Name)
+	l.logPause(slog.LevelWarn, "the transport is paused")
 	l.err, l.failures = nil, 0 // no claim would clear them
 	l.giveBackReady()
+}
+
+// logPause says nothing of an entrance, as its transport's line covers it.
+func (l *lane) logPause(level slog.Level, message string) {
+	if l.EntranceOf == nil {
+		l.scheduler.cfg.Log.Log(context.Background(), level, message, "transport", l.Name)
+	}
 }
 
 func (l *lane) paused() bool { return l.pause == PausedForAWhile || l.pause == PausedUntilResumed }
