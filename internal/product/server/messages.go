@@ -33,6 +33,8 @@ type batch struct {
 	many bool
 	// keyHeader names the header that their unique keys came from, if any.
 	keyHeader string
+	// timed has the paths of the delays that came from the parameter at, such as "[0].delay".
+	timed map[string]bool
 	// noReceipt is set for a sender that wants an empty answer.
 	noReceipt bool
 }
@@ -135,8 +137,12 @@ func (b *batch) delayUntil(text string, now time.Time) error {
 	if err != nil {
 		return badField("at", "%v, with %%2B for the + of a zone", err)
 	}
+	b.timed = map[string]bool{}
 	for i := range b.messages {
-		b.messages[i].Delay = cmp.Or(b.messages[i].Delay, units.DelayUntil(at, now))
+		if m := &b.messages[i]; m.Delay == 0 {
+			m.Delay = units.DelayUntil(at, now)
+			b.timed[indexPath(i, true)+".delay"] = true
+		}
 	}
 	return nil
 }
@@ -238,16 +244,20 @@ func (s *Server) dispatchProblem(err error, b batch, dispatched int) *problem {
 }
 
 // blameRequestField makes a refusal name the part of the request at fault. The bus says
-// "[0].unique.key", where the sender wrote no list, or gave the key in a header.
+// "[0].unique.key", where the sender wrote no list, or gave the key in a header. Likewise for a
+// delay that was given as a time.
 func (b batch) blameRequestField(err error) error {
 	refusal, ok := errors.AsType[*host.InvalidError](err)
 	if !ok {
 		return err
 	}
 	_, within, _ := strings.Cut(refusal.Field, ".") // without the index
-	if b.keyHeader != "" && strings.HasPrefix(within, "unique") {
+	switch {
+	case b.keyHeader != "" && strings.HasPrefix(within, "unique"):
 		refusal.Field = b.keyHeader
-	} else if !b.many {
+	case b.timed[refusal.Field]:
+		refusal.Field = "at"
+	case !b.many:
 		refusal.Field = within
 	}
 	return refusal

@@ -45,6 +45,11 @@ func TestATimeDelaysMessagesThatHaveNoDelay(t *testing.T) {
 	refusal := expect[problem](t, 400, s.do(post+"/c?at="+zoned, `{}`))
 	assert.Equal(t, "at", refusal.Field)
 	assert.Contains(t, refusal.Detail, "%2B")
+	for _, route := range []string{post + "?at=2999-01-01", post + "?at=2999-01-01&wait=1s"} {
+		assert.Equal(t, "at", expect[problem](t, 400, s.do(route, `{"parallel":[{"type":"a"}]}`)).Field)
+	}
+	assert.Equal(t, "at", expect[problem](t, 400, s.do(post+"/now.echo?at=2999-01-01", `{}`)).Field)
+	assert.Equal(t, "delay", expect[problem](t, 400, s.do(post+"?at=2999-01-01", `{"type":"now.echo","delay":"1h"}`)).Field)
 
 	stored := map[string]*abi.Envelope{}
 	for _, env := range s.stored("held") {
