@@ -21,7 +21,8 @@ type UniqueKey struct {
 // For wasmbus's own use; it may change.
 type UniqueLister interface {
 	// ListUnique calls visit with some of a queue's keys at a time, until it has seen all that
-	// have not expired or visit fails. No call has none, or the same key twice.
+	// have not expired or visit fails. No call has none, or the same key twice. visit may change
+	// the slice.
 	ListUnique(ctx context.Context, queue string, visit func([]UniqueKey) error) error
 }
 

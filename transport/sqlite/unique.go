@@ -18,10 +18,10 @@ func (s *store) ListUnique(ctx context.Context, queue string, visit func([]trans
 		if err != nil || len(page) == 0 {
 			return s.explain(err)
 		}
+		last = page[len(page)-1] // before visit, which may change the page
 		if err := visit(page); err != nil {
 			return err
 		}
-		last = page[len(page)-1]
 	}
 }
 

@@ -75,9 +75,11 @@ func uniqueSetAndListed(e *env) {
 	var listed []transport.UniqueKey
 	e.NoError(lister.ListUnique(e.t.Context(), e.queue, func(keys []transport.UniqueKey) error {
 		listed = append(listed, keys...)
+		e.Len(listed, 1, "not a key that has expired, nor another queue's, nor one twice")
+		clear(keys) // as a visitor may
 		return nil
 	}))
-	e.Len(listed, 1, "neither a key that has expired, nor another queue's")
+	e.NotEmpty(listed)
 	e.endsAfter(long, start, listed[0].For)
 	e.Less(listed[0].For, long)
 	kept.For = listed[0].For
