@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmbus/wasmbus/abi"
 	"github.com/wasmbus/wasmbus/host/internal/ids"
 	"github.com/wasmbus/wasmbus/host/internal/topology"
 	"github.com/wasmbus/wasmbus/host/internal/worker"
@@ -207,24 +208,30 @@ func (m move) copyOf(item transport.Item) (transport.Message, error) {
 	if item.Foreign == nil {
 		return copied, nil
 	}
-	inQueue := m.from.EntranceOf == nil
-	if inQueue && (env.Key != "" || env.Unique != nil && m.bus.engineTakes(env)) {
-		// Only a worker can park it for its key, or look up a flow's unique key in state. Kept as
-		// it came, it is still another producer's message to a worker of the new store.
-		env = m.bus.rawEnvelope(item.Data, item.Foreign)
+	if m.awaitsWorker(env) {
+		// Kept as it came, it is still another producer's message to a worker of the new store.
+		foreign := *item.Foreign
+		foreign.ID, foreign.Type, foreign.Correlation = env.ID, env.Type, env.Correlation
+		foreign.Whole = true // a bare body has no stamps
+		env = m.bus.rawEnvelope(item.Data, &foreign)
 	}
 	send, err := encodeFor(transportOf, env, 0)
 	if err != nil {
 		return copied, fmt.Errorf("message %s in %q: %w", env.ID, m.from.Name, err)
 	}
 	copied.Data = send.Message.Data
-	if inQueue { // a worker would have applied these on seeing that it is foreign
-		copied.Delay = max(copied.Delay, m.bus.withDelayLeft(env).Delay)
-		if env.Unique != nil {
-			copied.Unique, copied.UniqueFor = env.Unique.Key, env.Unique.For
-		}
-	}
 	return copied, nil
+}
+
+// awaitsWorker reports whether another producer's message has a stamp that a worker acts on only
+// in such a message. The move cannot act for it: a flow begins in state, and the copy needs a
+// unique key of its own. An entrance applies the stamps of any envelope.
+func (m move) awaitsWorker(env *abi.Envelope) bool {
+	if m.from.EntranceOf != nil {
+		return false
+	}
+	canKeepUnique := m.to.Features().Unique || m.bus.engineTakes(env)
+	return env.Key != "" || env.Delay > 0 || env.Unique != nil && canKeepUnique
 }
 
 // copyOnce returns a message that a store takes only once, however often it is sent.

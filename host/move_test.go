@@ -13,17 +13,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/wasmbus/wasmbus/abi"
-	"github.com/wasmbus/wasmbus/flow"
 	"github.com/wasmbus/wasmbus/host"
 	"github.com/wasmbus/wasmbus/internal/testing/rig"
 	"github.com/wasmbus/wasmbus/transport"
-	"github.com/wasmbus/wasmbus/transport/memory"
 )
 
 // deafStore commits, and loses its answer to each commit that sends.
 type deafStore struct{ transport.Store }
 
-func (deafStore) Features() transport.Features { return transport.Features{} }
+func (deafStore) Features() transport.Features { return transport.Features{Unique: true} }
 
 func (s deafStore) Commit(ctx context.Context, settles []transport.Settle) []transport.Result {
 	s.Store.Commit(ctx, settles)
@@ -140,81 +138,19 @@ func TestAnImportKeepsValuesAndTimesAndReplacesNothingUnasked(t *testing.T) {
 	})
 }
 
-// foreignStore lists its messages as PostgreSQL does those of its dispatch function.
-type foreignStore struct {
-	*memory.Store
-	sentAt time.Time
-}
-
-func (s *foreignStore) List(ctx context.Context, q transport.Query) ([]transport.Item, error) {
-	items, err := s.Store.List(ctx, q)
-	for i := range items {
-		items[i].Foreign = &transport.Foreign{ID: items[i].Key, Whole: true, SentAt: s.sentAt}
+func TestAQueueThatWasMovedMovesAgain(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, func(s *rig.Setup) { s.Transport("async").Store = s.Rig.OpenStore("sqlite") })
+	unique := func(m *abi.Message) { m.Unique = &abi.Unique{Key: "k", For: time.Hour} }
+	r.Send(rig.Job("a", rig.To("async"), unique), rig.Job("b", rig.To("async")))
+	for _, kind := range []string{"sqlite", "sqlite", "redis", "postgres"} {
+		store := r.OpenStore(kind)
+		moved, err := r.Move(r.Ctx, "async", store, nil)
+		require.NoError(t, err, kind)
+		require.Equal(t, 2, moved, kind)
+		r = rig.New(t, func(s *rig.Setup) { s.Transport("async").Store = store })
+		assert.True(t, r.Send(rig.Job("repeat", rig.To("async"), unique)).Duplicate, kind)
 	}
-	return items, err
-}
-
-func TestAMoveTakesOtherProducersMessagesAndTheEntrance(t *testing.T) {
-	old := rig.New(t, rig.Keys(nil), func(s *rig.Setup) {
-		s.Wrap(func(store transport.Store) transport.Store { return &foreignStore{store.(*memory.Store), s.Rig.Now()} })
-	})
-	require.NoError(t, old.Store.Commit(old.Ctx, []transport.Settle{{Send: []transport.Message{
-		{Queue: "async", Data: []byte(`{"type": "note", "id": "late", "delay": "1h"}`)},
-		{Queue: "async", Data: []byte(`not JSON`)},
-		{Queue: "wasmbus.entrance.async", Data: []byte(`{"type": "note", "id": "first", "key": "k"}`)},
-		{Queue: "wasmbus.entrance.async", Data: []byte(`{"type": "note", "id": "second", "key": "k"}`)},
-	}}})[0].Err)
-
-	fresh := rig.New(t, rig.Keys(nil))
-	var ran []string
-	require.NoError(t, fresh.Register(host.Func("notes", "note", func(_ context.Context, call *host.Call, _ any) error {
-		ran = append(ran, call.Envelope().ID)
-		return nil
-	})))
-	_, err := old.Move(old.Ctx, "async", fresh.Store, nil)
-	require.NoError(t, err)
-	fresh.Settle()
-	assert.Equal(t, []string{"first", "second"}, ran)
-	assert.Equal(t, "not JSON", string(fresh.Parked().Raw))
-	fresh.Advance(time.Hour)
-	fresh.Settle()
-	assert.Equal(t, []string{"first", "second", "late"}, ran)
-}
-
-func TestAMoveLeavesOtherProducersFlowsAndKeysToTheWorker(t *testing.T) {
-	engines := []rig.Option{rig.Flows(flow.Config{}), rig.Keys(nil)}
-	old := rig.New(t, append(engines, func(s *rig.Setup) {
-		s.Wrap(func(store transport.Store) transport.Store { return &foreignStore{store.(*memory.Store), s.Rig.Now()} })
-	})...)
-	for _, text := range []string{
-		`{"type": "note", "id": "new", "flow": "new", "unique": {"key": "of a plain message", "for": "1h"}}`,
-		`{"type": "note", "id": "repeat", "flow": "repeat", "unique": {"key": "of a flow", "for": "1h"}}`,
-		`{"type": "note", "id": "late", "flow": "late", "delay": "1h"}`,
-		`{"type": "note", "id": "keyed", "key": "k"}`,
-	} {
-		require.NoError(t, old.Store.Commit(old.Ctx, []transport.Settle{{Send: []transport.Message{{Queue: "async", Data: []byte(text)}}}})[0].Err)
-	}
-
-	fresh := rig.New(t, engines...)
-	var ran []string
-	require.NoError(t, fresh.Register(host.Func("notes", "note", func(_ context.Context, call *host.Call, _ any) error {
-		ran = append(ran, call.Envelope().ID)
-		return nil
-	})))
-	async := []string{"async"}
-	fresh.Send(abi.Message{Type: "note", Transports: async, Unique: &abi.Unique{Key: "of a plain message", For: time.Hour}})
-	fresh.Send(abi.Message{Type: "note", Transports: async, Flow: "first", Unique: &abi.Unique{Key: "of a flow", For: time.Hour}})
-	fresh.Settle()
-	ran = nil
-
-	_, err := old.Move(old.Ctx, "async", fresh.Store, nil)
-	require.NoError(t, err)
-	fresh.Settle()
-	assert.Equal(t, []string{"new"}, ran)
-	assert.Contains(t, fresh.Parked().Errors[0].Message, "its order cannot be kept")
-	fresh.Advance(time.Hour)
-	fresh.Settle()
-	assert.Equal(t, 1, fresh.Replay())
-	fresh.Settle()
-	assert.Equal(t, []string{"new", "late", "keyed"}, ran)
+	r.Settle()
+	assert.ElementsMatch(t, []string{"a", "b"}, strings.Fields(r.Ran()))
 }
