@@ -43,7 +43,7 @@ func publish(sh shell) shell {
 		// The usual cache serves the other modules, and is only read.
 		"GOPROXY="+fileURL(filepath.Join(usual.GOMODCACHE, "cache", "download"))+","+strings.TrimSuffix(usual.GOPROXY, ",direct"),
 		// With no paths in them, compiled packages are reused from one run to the next.
-		"GOFLAGS=-trimpath -modcacherw",
+		"GOFLAGS="+os.Getenv("GOFLAGS")+" -trimpath -modcacherw",
 	)
 }
 
